@@ -1,0 +1,52 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+)
+
+// faceFlags say how photos become aligned faces.
+type faceFlags struct {
+	landmarks string
+	aligned   bool
+}
+
+func (f *faceFlags) addTo(command *cobra.Command) {
+	command.Flags().StringVar(&f.landmarks, "landmarks", "", "a CSV file of path,x1,y1 … x5,y5 to align the faces by")
+	command.Flags().BoolVar(&f.aligned, "aligned", false, "take the images as face crops, whatever their size")
+	command.MarkFlagsMutuallyExclusive("landmarks", "aligned")
+}
+
+func (f *faceFlags) loader(crop config.Input, cacheBytes int) *data.Loader {
+	return data.NewLoader(crop, data.Alignment{ByLandmarks: f.landmarks != "", AsTheyAre: f.aligned}, cacheBytes)
+}
+
+func (f *faceFlags) findInputs(inputs []string, asSets bool) ([]data.Set, error) {
+	landmarks, err := data.ReadLandmarks(f.landmarks)
+	if err != nil {
+		return nil, err
+	}
+	return data.FindInputs(inputs, asSets, landmarks)
+}
+
+// dataFlags name a data set.
+type dataFlags struct {
+	faceFlags
+	root, people string
+}
+
+func (f *dataFlags) addTo(command *cobra.Command) {
+	f.faceFlags.addTo(command)
+	command.Flags().StringVar(&f.root, "data", "", "a folder with one sub-folder for each person")
+	command.Flags().StringVar(&f.people, "people", "", "a file that lists the people to keep, one on a line")
+}
+
+func (f *dataFlags) findPeople() (data.People, error) {
+	landmarks, err := data.ReadLandmarks(f.landmarks)
+	if err != nil {
+		return nil, err
+	}
+	return data.FindPeople(f.root, f.people, landmarks)
+}

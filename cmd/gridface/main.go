@@ -1,0 +1,134 @@
+// Command gridface trains, evaluates and runs face recognition models.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/internal/progress"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/tensor"
+)
+
+var version = "development" // set by the Makefile
+
+// The main thread has malloc's main arena, which can reuse blocks of any size.
+func init() { runtime.LockOSThread() }
+
+func main() {
+	tensor.KeepFreedMemory()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(10) // the heap is mostly cached pixels: quick to collect, and too large to double
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// app holds what every command has.
+type app struct {
+	device, configFile string
+	set                []string
+	asJSON, force      bool
+	quiet              bool
+	stdout             io.Writer
+	console            *console
+	exitCode           int
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, console: newConsole(stderr)}
+	root := &cobra.Command{
+		Use: "gridface", Short: "Face recognition for photos and videos", Version: version,
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.console.takeLogs(a.quiet) },
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.device, "device", "auto", "auto, cpu, cuda or cuda:N")
+	flags.StringVar(&a.configFile, "config", "", "a YAML file of settings")
+	flags.StringArrayVar(&a.set, "set", nil, "one setting, as key=value; `gridface config` lists them")
+	flags.BoolVar(&a.asJSON, "json", false, "print the result as JSON")
+	flags.BoolVar(&a.force, "force", false, "replace an existing result")
+	flags.BoolVar(&a.quiet, "quiet", false, "show no progress, and log only warnings")
+	root.AddCommand(a.commands()...)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	if err := root.ExecuteContext(ctx); err != nil {
+		if errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted")
+		}
+		fmt.Fprintln(stderr, "gridface:", err)
+		return 2
+	}
+	return a.exitCode
+}
+
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.trainCommand(), a.finetuneCommand(), a.benchCommand(), a.configCommand(), a.synthCommand(),
+		a.evalCommand(), a.infoCommand(),
+	}
+}
+
+func (a *app) progress() progress.Display {
+	if a.quiet {
+		return nil
+	}
+	return a.console.start
+}
+
+// setUp layers the settings and opens the device.
+func (a *app) setUp(recipe string, base *config.Architecture) (*config.Settings, model.Runtime, error) {
+	settings, err := config.Load(config.Sources{Recipe: recipe, Base: base, File: a.configFile, Set: a.set})
+	if err != nil {
+		return nil, model.Runtime{}, err
+	}
+	on, err := model.NewRuntime(a.device, settings)
+	return settings, on, err
+}
+
+func (a *app) openModel(path string) (*model.Model, *config.Settings, error) {
+	settings, on, err := a.setUp("", nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	m, err := model.Open(path, on)
+	return m, settings, err
+}
+
+// print writes a result to stdout: as JSON, or as the text that describe writes.
+func (a *app) print(result any, describe func(w io.Writer)) error {
+	if a.asJSON {
+		encoder := json.NewEncoder(a.stdout)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(result)
+	}
+	describe(a.stdout)
+	return nil
+}
+
+func warnSkipped(failures []error) {
+	for _, failure := range failures {
+		logrus.Warn("skipped ", failure)
+	}
+}
+
+func require(command *cobra.Command, flags ...string) *cobra.Command {
+	for _, flag := range flags {
+		cobra.CheckErr(command.MarkFlagRequired(flag))
+	}
+	return command
+}

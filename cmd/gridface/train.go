@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/train"
+)
+
+type trainFlags struct {
+	dataFlags
+	recipe, out string
+}
+
+func (f *trainFlags) addTo(command *cobra.Command) {
+	f.dataFlags.addTo(command)
+	command.Flags().StringVar(&f.recipe, "recipe", "", "one of "+strings.Join(config.Recipes(), ", "))
+	command.Flags().StringVar(&f.out, "out", "", "the run's folder")
+}
+
+func (a *app) trainCommand() *cobra.Command {
+	var flags trainFlags
+	command := &cobra.Command{
+		Use: "train --data PATH --out RUN", Short: "Train a model, or continue the run in RUN", Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return a.train(c.Context(), flags, nil) },
+	}
+	flags.addTo(command)
+	return require(command, "data", "out")
+}
+
+func (a *app) finetuneCommand() *cobra.Command {
+	var flags trainFlags
+	command := &cobra.Command{
+		Use: "finetune MODEL --data PATH --out RUN", Short: "Train a model or checkpoint further, on new people", Args: cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			base, err := model.Read(args[0])
+			if err != nil {
+				return err
+			}
+			return a.train(c.Context(), flags, base)
+		},
+	}
+	flags.addTo(command)
+	return require(command, "data", "out")
+}
+
+func (a *app) train(ctx context.Context, flags trainFlags, base *model.File) (err error) {
+	job := train.Job{Base: base, Folder: flags.out, Force: a.force, Progress: a.progress()}
+	var inherited *config.Architecture
+	if base != nil {
+		inherited = &base.Card.Architecture
+	}
+	if job.Settings, job.Runtime, err = a.setUp(flags.recipe, inherited); err != nil {
+		return err
+	}
+	if job.People, err = flags.findPeople(); err != nil {
+		return err
+	}
+	job.Loader = flags.loader(job.Settings.Input, data.CacheBytes(job.Settings.Data.CacheMB))
+	result, err := train.Run(ctx, job)
+	if err != nil {
+		return err
+	}
+	if base != nil && result.Before == nil {
+		logrus.Warn("nothing was held out, so the new model may be worse than the old one")
+	} else if base != nil && result.Validation != nil && result.Validation.Value < result.Before.Value {
+		logrus.Warnf("the new model validates WORSE than %s: keep using that one", base.Path)
+	}
+	return a.print(result, func(w io.Writer) { describeRun(w, result) })
+}
+
+func describeRun(w io.Writer, result *train.Result) {
+	if result.AlreadyFinished {
+		fmt.Fprintf(w, "The run is already finished, after %d steps. Raise train.steps to go on.\n", result.Steps)
+	}
+	fmt.Fprintln(w, "model:     ", result.Model)
+	if result.Before != nil {
+		fmt.Fprintln(w, "before:    ", result.Before)
+	}
+	if result.Validation != nil {
+		fmt.Fprintln(w, "validation:", result.Validation)
+	}
+	if result.Threshold != nil {
+		fmt.Fprintln(w, "threshold: ", describeThreshold(result.Threshold))
+	}
+	if result.Skipped > 0 {
+		fmt.Fprintf(w, "skipped:    %d files, listed in %s\n", result.Skipped, train.SkippedName)
+	}
+}
+
+func (a *app) benchCommand() *cobra.Command {
+	var flags trainFlags
+	command := &cobra.Command{
+		Use: "bench", Short: "Measure training and embedding, on batches in memory", Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			if flags.root != "" {
+				logrus.Warn("bench reads no photos; metrics.jsonl has a run's rate with loading")
+			}
+			settings, on, err := a.setUp(flags.recipe, nil)
+			if err != nil {
+				return err
+			}
+			speed, err := train.Bench(c.Context(), settings, on)
+			if err != nil {
+				return err
+			}
+			return a.print(speed, func(w io.Writer) {
+				fmt.Fprintf(w, "batch %d on %s, %d threads\ntrain: %.1f images/s (stage %s)\nembed: %.1f images/s\n",
+					speed.Batch, speed.Runtime, speed.Threads, speed.Train, speed.Stage, speed.Embed)
+			})
+		},
+	}
+	flags.addTo(command)
+	return command
+}

@@ -1,0 +1,9 @@
+# One vector for a video: photos first, then the adaptive aggregator alone, then everything together.
+aggregator: {name: adaptive}
+train:
+  stages: [prior, photos, aggregator, sets]
+  per_person: 4
+finetune:
+  train:
+    stages: [prior, aggregator, sets]
+    min_steps: 1000

@@ -1,0 +1,152 @@
+// Package config reads and checks the settings. config.yaml, at the root, explains each.
+package config
+
+// Settings is config.yaml.
+type Settings struct {
+	Seed      uint64 `json:"seed"`
+	Precision string `json:"precision" validate:"oneof=auto fp32 bf16"`
+	Threads   int    `json:"threads" validate:"min=0,max=1024"`
+	Architecture
+	Prior      Prior            `json:"prior"`
+	Loss       Loss             `json:"loss"`
+	Train      Train            `json:"train"`
+	Stages     map[string]Stage `json:"stages" validate:"dive"`
+	Augment    Augment          `json:"augment"`
+	Sets       Sets             `json:"sets"`
+	Validation Validation       `json:"validation"`
+	Data       Data             `json:"data"`
+}
+
+// Architecture is all that is needed to build a model. Model files store it, so its JSON is part of their format.
+type Architecture struct {
+	Input      Input      `json:"input"`
+	Rectifier  Rectifier  `json:"rectifier"`
+	Backbone   Backbone   `json:"backbone"`
+	Aggregator Aggregator `json:"aggregator"`
+}
+
+// Input is the size of an aligned face.
+type Input struct {
+	Width  int `json:"width" validate:"min=32,max=1024"`
+	Height int `json:"height" validate:"min=32,max=1024"`
+}
+
+// Bytes is the size of one face as interleaved RGB.
+func (i Input) Bytes() int { return i.Width * i.Height * 3 }
+
+// Rectifier describes GridFace's network.
+type Rectifier struct {
+	Grid    int     `json:"grid" validate:"min=0,max=64"`
+	Shared  bool    `json:"shared"`
+	Centred bool    `json:"centred"`
+	Gain    float64 `json:"gain" validate:"gt=0,max=100"`
+}
+
+// TorchScript is the name of a backbone that was imported as code.
+const TorchScript = "torchscript"
+
+// Backbone describes the network from a face to its features.
+type Backbone struct {
+	Name     string  `json:"name" validate:"oneof=small googlenet deepid mobilefacenet iresnet18 iresnet34 iresnet50 iresnet100 ir18 ir34 ir50 ir101 torchscript"`
+	Features int     `json:"features" validate:"min=2,max=8192"`
+	Dropout  float64 `json:"dropout" validate:"min=0,lt=1"`
+	Mean     float64 `json:"mean" validate:"min=0,max=255"`
+	Std      float64 `json:"std" validate:"gt=0,max=1000"`
+	BGR      bool    `json:"bgr"`
+}
+
+// Aggregator describes the network from a set's features to its vector.
+type Aggregator struct {
+	Name     string `json:"name" validate:"oneof=mean paper adaptive"`
+	Groups   int    `json:"groups" validate:"min=1,max=64"`
+	Hidden   int    `json:"hidden" validate:"min=1,max=8192"`
+	Window   int    `json:"window" validate:"min=2,max=256"`
+	Vectors  int    `json:"vectors" validate:"min=1,max=256"`
+	Reduce   int    `json:"reduce" validate:"min=2,max=256"`
+	Features int    `json:"features" validate:"min=2,max=8192"`
+}
+
+// Prior describes the denoising autoencoder and its faces.
+type Prior struct {
+	Sigma float64 `json:"sigma" validate:"gt=0,max=1"`
+	Share float64 `json:"share" validate:"gt=0,max=1"`
+	Faces string  `json:"faces"`
+}
+
+// Loss names the recognition loss and weighs the rectifier's.
+type Loss struct {
+	Name        string  `json:"name" validate:"oneof=triplet contrastive softmax cosface arcface adaface"`
+	Margin      float64 `json:"margin" validate:"min=-1,max=2"`
+	Scale       float64 `json:"scale" validate:"min=0,max=1000"`
+	Mining      string  `json:"mining" validate:"oneof=all hardest"`
+	Deformation float64 `json:"deformation" validate:"min=0"`
+	Prior       float64 `json:"prior" validate:"min=0"`
+	Undo        float64 `json:"undo" validate:"min=0"`
+}
+
+// Train holds what all stages have in common.
+type Train struct {
+	Stages          []string           `json:"stages" validate:"min=1,unique,dive,oneof=prior rectifier backbone photos mapping aggregator sets"`
+	Steps           int                `json:"steps" validate:"min=0"`
+	Epochs          float64            `json:"epochs" validate:"gt=0,max=1000000"`
+	MinSteps        int                `json:"min_steps" validate:"min=1"`
+	Batch           int                `json:"batch" validate:"min=4,max=65536"`
+	PerPerson       int                `json:"per_person" validate:"min=2"`
+	Optimizer       string             `json:"optimizer" validate:"oneof=adamw sgd"`
+	LearningRate    float64            `json:"learning_rate" validate:"gt=0"`
+	Momentum        float64            `json:"momentum" validate:"min=0,lt=1"`
+	WeightDecay     float64            `json:"weight_decay" validate:"min=0"`
+	Schedule        string             `json:"schedule" validate:"oneof=cosine polynomial plateau"`
+	Warmup          float64            `json:"warmup" validate:"min=0,lt=1"`
+	Power           float64            `json:"power" validate:"min=0"`
+	Patience        int                `json:"patience" validate:"min=1"`
+	Rates           map[string]float64 `json:"rates" validate:"dive,gt=0"`
+	Freeze          []string           `json:"freeze" validate:"dive,oneof=rectifier backbone aggregator"`
+	LogEvery        int                `json:"log_every" validate:"min=1"`
+	CheckpointEvery int                `json:"checkpoint_every" validate:"min=1"`
+	KeepCheckpoints int                `json:"keep_checkpoints" validate:"min=1"`
+}
+
+// Stage is where one stage departs from Train and Loss.
+type Stage struct {
+	Length       float64 `json:"length" validate:"gt=0,max=1000"`
+	Batch        int     `json:"batch" validate:"omitzero,min=4,max=65536"`
+	Optimizer    string  `json:"optimizer" validate:"omitzero,oneof=adamw sgd"`
+	LearningRate float64 `json:"learning_rate" validate:"min=0"`
+	Loss         string  `json:"loss" validate:"omitzero,oneof=triplet contrastive softmax cosface arcface adaface"`
+}
+
+// Augment varies the training photos.
+type Augment struct {
+	LandmarkNoise float64 `json:"landmark_noise" validate:"min=0,max=0.5"`
+	Mirror        bool    `json:"mirror"`
+	Contrast      float64 `json:"contrast" validate:"min=0,max=1"`
+	Brightness    float64 `json:"brightness" validate:"min=0,max=1"`
+	Colour        float64 `json:"colour" validate:"min=0,max=1"`
+	Erase         float64 `json:"erase" validate:"min=0,max=1"`
+}
+
+// Sets says where training sets come from.
+type Sets struct {
+	MinFrames    int     `json:"min_frames" validate:"min=1"`
+	MaxFrames    int     `json:"max_frames" validate:"min=1,max=1024"`
+	Folders      float64 `json:"folders" validate:"min=0"`
+	Photos       float64 `json:"photos" validate:"min=0"`
+	Clips        float64 `json:"clips" validate:"min=0"`
+	CachedFrames int     `json:"cached_frames" validate:"min=1"`
+}
+
+// Validation says who is held out, and how they are used.
+type Validation struct {
+	Share     float64 `json:"share" validate:"min=0,max=0.5"`
+	MaxPeople int     `json:"max_people" validate:"min=2"`
+	MaxPhotos int     `json:"max_photos" validate:"min=2"`
+	Every     int     `json:"every" validate:"min=0"`
+	FAR       float64 `json:"far" validate:"gt=0,lt=1"`
+}
+
+// Data limits the loading of photos.
+type Data struct {
+	CacheMB       int     `json:"cache_mb" validate:"min=0,max=100000000"`
+	MaxUnreadable float64 `json:"max_unreadable" validate:"min=0,max=1"`
+}

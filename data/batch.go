@@ -1,0 +1,47 @@
+package data
+
+// Shot is one view of one photo.
+type Shot struct {
+	Photo *Photo
+	View  View
+}
+
+// Plan lists what a batch will show. Samplers make it from the seed and the step alone, without reading any file.
+type Plan struct {
+	Shots   []Shot
+	Labels  []int // one for each photo, or for each set
+	Lengths []int // of the sets, whose shots follow one another; nil for photos
+}
+
+// Sets cuts the shots into their sets.
+func (p Plan) Sets() (sets [][]Shot) {
+	shots := p.Shots
+	for _, length := range p.Lengths {
+		sets, shots = append(sets, shots[:length]), shots[length:]
+	}
+	return sets
+}
+
+// Render draws the shots as interleaved RGB crops, one after another. The errors are by shot, and mostly nil.
+func (l *Loader) Render(shots []Shot) (pixels []byte, failures []error) {
+	size := l.Crop.Bytes()
+	pixels, failures = make([]byte, len(shots)*size), make([]error, len(shots))
+	// Consecutive views of a photo, as in a simulated clip, share one decoding.
+	var starts []int
+	for i := range shots {
+		if i == 0 || shots[i].Photo != shots[i-1].Photo {
+			starts = append(starts, i)
+		}
+	}
+	_ = Parallel(len(starts), func(run int) error { // failures are by shot
+		photo := shots[starts[run]].Photo
+		face, err := l.Load(*photo)
+		for i := starts[run]; i < len(shots) && shots[i].Photo == photo; i++ {
+			if failures[i] = err; err == nil {
+				face.Render(shots[i].View, pixels[i*size:][:size])
+			}
+		}
+		return nil
+	})
+	return pixels, failures
+}

@@ -1,0 +1,125 @@
+package data
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/gridface/gridface/internal/textfile"
+)
+
+// Person is one sub-folder of a data folder.
+type Person struct {
+	Name   string
+	Photos []Photo
+}
+
+// Unknown names the folder of strangers, who have nothing in common but that they are none of the others.
+const Unknown = "unknown"
+
+// IsUnknown reports whether this is the folder of strangers.
+func (p Person) IsUnknown() bool { return strings.EqualFold(p.Name, Unknown) }
+
+// Sets returns the person's loose photos, and a set for each sub-folder.
+func (p Person) Sets() (loose []Photo, folders []Set) {
+	for _, photo := range p.Photos {
+		switch folder := filepath.Dir(photo.Path); {
+		case filepath.Dir(photo.Name) == p.Name:
+			loose = append(loose, photo)
+		case len(folders) > 0 && folders[len(folders)-1].Name == folder:
+			last := &folders[len(folders)-1]
+			last.Photos = append(last.Photos, photo)
+		default:
+			folders = append(folders, Set{folder, []Photo{photo}})
+		}
+	}
+	return loose, folders
+}
+
+// People is a data set. A person's label is their position.
+type People []Person
+
+// Photos lists everyone's photos.
+func (people People) Photos() (photos []Photo) {
+	for _, person := range people {
+		photos = append(photos, person.Photos...)
+	}
+	return photos
+}
+
+// Filter keeps the people that keep accepts.
+func (people People) Filter(keep func(Person) bool) People {
+	return slices.DeleteFunc(slices.Clone(people), func(p Person) bool { return !keep(p) })
+}
+
+// FindPeople lists a folder that has one sub-folder for each person. A list, if named, keeps only the people in it.
+func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err error) {
+	files, names, err := listFolder(root)
+	if err != nil {
+		return nil, err
+	}
+	if list != "" {
+		if names, err = listedPeople(list, root, names); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range names {
+		photos, err := findPhotos(root, name, nil)
+		if err != nil {
+			return nil, err
+		}
+		if len(photos) > 0 {
+			landmarks.Attach(photos)
+			people = append(people, Person{name, photos})
+		}
+	}
+	if len(people) == 0 {
+		return nil, fmt.Errorf("%s has no sub-folder with images (it has %d images of its own): put each person's photos in a folder with their name", root, len(files))
+	}
+	return people, nil
+}
+
+// foldName makes spellings that look alike compare equal.
+func foldName(name string) string { return strings.ToLower(norm.NFC.String(name)) }
+
+// listedPeople keeps the folders that the first field, or else the first word, of a line names.
+func listedPeople(list, root string, folders []string) ([]string, error) {
+	byName := map[string]string{}
+	for _, folder := range folders {
+		byName[foldName(folder)] = folder
+	}
+	for _, folder := range folders {
+		byName[folder] = folder
+	}
+	listed := map[string]bool{}
+	err := textfile.Rows(list, func(row textfile.Row) error {
+		words := strings.Fields(strings.Join(row.Fields, " "))
+		for _, name := range []string{strings.Join(row.Fields, " "), strings.Join(row.Fields, ", "), row.Fields[0], words[0]} {
+			for _, spelling := range []string{name, foldName(name)} {
+				if folder, found := byName[spelling]; found {
+					listed[folder] = true
+					return nil
+				}
+			}
+		}
+		if isCount := len(words) == 1 && strings.Trim(words[0], "0123456789") == ""; isCount && !anyNumbered(folders) {
+			return nil // LFW's lists give the number of people first
+		}
+		if len(listed) == 0 && slices.Contains([]string{"name", "names", "person", "people", "id", "identity", "subject"}, foldName(words[0])) {
+			return nil
+		}
+		return row.Errorf("%s has no folder for %q; start the line with # if it is not a person", root, row.Fields[0])
+	})
+	if err == nil && len(listed) == 0 {
+		err = fmt.Errorf("%s lists nobody", list)
+	}
+	return slices.DeleteFunc(folders, func(folder string) bool { return !listed[folder] }), err
+}
+
+// anyNumbered reports whether people are named by number, so that a bare number in a list must be one of them.
+func anyNumbered(folders []string) bool {
+	return slices.ContainsFunc(folders, func(name string) bool { return strings.Trim(name, "0123456789") == "" })
+}

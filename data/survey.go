@@ -1,0 +1,87 @@
+package data
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Survey is what one pass over a data set found.
+type Survey struct {
+	People     People            // with only their readable photos
+	Checksums  map[string]string // by person: changes with their photos and landmarks
+	Unreadable []error
+}
+
+// Survey reads every photo once, which also fills the cache. It calls done after each.
+func (l *Loader) Survey(ctx context.Context, people People, done func()) (*Survey, error) {
+	photos := people.Photos()
+	checksums, failures := make([]uint32, len(photos)), make([]error, len(photos))
+	err := Parallel(len(photos), func(i int) error {
+		_, checksums[i], failures[i] = l.read(photos[i])
+		done()
+		return ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	survey, next := &Survey{Checksums: map[string]string{}}, 0
+	for _, person := range people {
+		readable, sum := Person{Name: person.Name}, uint32(0)
+		for _, photo := range person.Photos {
+			if failures[next] != nil {
+				survey.Unreadable = append(survey.Unreadable, failures[next])
+			} else {
+				readable.Photos, sum = append(readable.Photos, photo), sum+checksums[next]
+			}
+			next++
+		}
+		if len(readable.Photos) > 0 {
+			survey.People = append(survey.People, readable)
+			survey.Checksums[person.Name] = fmt.Sprintf("%d photos (checksum %08x)", len(readable.Photos), sum)
+		}
+	}
+	return survey, nil
+}
+
+// CheckUnreadable fails if all of the files are unreadable, or more than one and more than the share allowed.
+func CheckUnreadable(unreadable []error, total int, share float64) error {
+	if len(unreadable) < total && len(unreadable) <= max(1, int(share*float64(total))) {
+		return nil
+	}
+	var first strings.Builder
+	for _, err := range unreadable[:min(len(unreadable), 5)] {
+		fmt.Fprintf(&first, "\n  %v", err)
+	}
+	return fmt.Errorf("%d of %d files are unreadable, and data.max_unreadable allows %g%%. The first:%s",
+		len(unreadable), total, 100*share, first.String())
+}
+
+// MostFrontal returns that share of the photos, judged by their landmarks, or by their symmetry if they have none.
+func (l *Loader) MostFrontal(photos []Photo, share float64) ([]Photo, error) {
+	type judged struct {
+		Photo
+		turn float64
+	}
+	ranking := make([]judged, len(photos))
+	err := Parallel(len(photos), func(i int) error {
+		ranking[i].Photo = photos[i]
+		if photos[i].Landmarks != nil {
+			ranking[i].turn = 1 - photos[i].Landmarks.likeness()
+			return nil
+		}
+		face, err := l.Load(photos[i])
+		if err == nil {
+			ranking[i].turn = face.asymmetry()
+		}
+		return err
+	})
+	slices.SortStableFunc(ranking, func(a, b judged) int { return cmp.Compare(a.turn, b.turn) })
+	frontal := make([]Photo, max(1, int(share*float64(len(photos)))))
+	for i := range frontal {
+		frontal[i] = ranking[i].Photo
+	}
+	return frontal, err
+}

@@ -1,0 +1,71 @@
+package data
+
+import (
+	"hash/fnv"
+	"math/cmplx"
+	"math/rand/v2"
+
+	"github.com/gridface/gridface/config"
+)
+
+// View is one way to cut a crop from a face. The zero value is the aligned face.
+type View struct {
+	Misalignment Similarity // added to each point of the crop, to give the point of the aligned face that it shows
+	Mirror       bool
+	Look         Look
+}
+
+func (v *View) source(z complex128) complex128 { return z + v.Misalignment.Apply(z) }
+
+// Random returns a generator that depends only on its arguments.
+func Random(seed uint64, purpose string, index int) *rand.Rand {
+	hash := fnv.New64a()
+	hash.Write([]byte(purpose))
+	mixer := rand.NewPCG(seed, hash.Sum64())
+	return rand.New(rand.NewPCG(mixer.Uint64()+uint64(index), mixer.Uint64()^uint64(index)*0x9e3779b97f4a7c15))
+}
+
+// Misalign is the error of aligning by landmarks that each moved by a normal deviation of noise × the eye distance.
+// The distance is the template's, so that a profile, whose eyes nearly coincide, is disturbed as much as any face.
+func Misalign(random *rand.Rand, crop config.Input, noise float64) Similarity {
+	if noise == 0 {
+		return Similarity{}
+	}
+	template := Template(crop)
+	moved, deviation := template, noise*cmplx.Abs(template[1]-template[0])
+	for i := range moved {
+		moved[i] += complex(random.NormFloat64()*deviation, random.NormFloat64()*deviation)
+	}
+	fit := Fit(moved, template).Inverse()
+	return Similarity{fit.Scale - 1, fit.Shift}
+}
+
+// Augmented draws a training view.
+func Augmented(random *rand.Rand, crop config.Input, a config.Augment) View {
+	view := View{
+		Misalignment: Misalign(random, crop, a.LandmarkNoise),
+		Mirror:       a.Mirror && random.IntN(2) == 0,
+		Look:         Look{Contrast: min(max(a.Contrast*random.NormFloat64(), -0.5), 0.5)},
+	}
+	brightness := a.Brightness * random.NormFloat64()
+	for i := range view.Look.Tint {
+		view.Look.Tint[i] = brightness + a.Colour*random.NormFloat64()
+	}
+	if random.Float64() < a.Erase {
+		view.Look.Cover = randomPatch(random, crop, 0.2+0.25*random.Float64())
+	}
+	return view
+}
+
+// UndoTargets says where the corners of an n×n grid on the aligned face appear in the view.
+// It lists [2, n+1, n+1] values: x, then y, as shares of the crop.
+func (v *View) UndoTargets(crop config.Input, n int) []float32 {
+	width, height, count := float64(crop.Width), float64(crop.Height), (n+1)*(n+1)
+	undo := Similarity{v.Misalignment.Scale + 1, v.Misalignment.Shift}.Inverse()
+	targets := make([]float32, 2*count)
+	for i := range count {
+		z := undo.Apply(complex(width*float64(i%(n+1))/float64(n)-0.5, height*float64(i/(n+1))/float64(n)-0.5))
+		targets[i], targets[count+i] = float32((real(z)+0.5)/width), float32((imag(z)+0.5)/height)
+	}
+	return targets
+}

@@ -1,0 +1,97 @@
+package eval
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/tensor"
+)
+
+// Comparisons are scored pairs of items, which can be gone through several times without being stored.
+type Comparisons struct {
+	People []int // each item's person, counted from 0
+	// Each calls visit with the scores of one item against the consecutive items from first.
+	Each func(visit func(item, first int, scores []float32)) error
+}
+
+// Vectors are what is compared. Scores are their dot products, unless ByDistance.
+type Vectors struct {
+	Rows       [][]float32
+	ByDistance bool // the score falls from 1 to -1 as the Euclidean distance grows
+}
+
+func (v Vectors) scores(s *tensor.Scope, a, b tensor.Tensor) tensor.Tensor {
+	products := a.MatMul(s, b.T(s))
+	if !v.ByDistance {
+		return products
+	}
+	squared := a.Square(s).Sum(s, 1).Add(s, b.Square(s).Sum(s, 1).T(s)).Sub(s, products.Times(s, 2))
+	distances := squared.AtLeast(s, 0).Sqrt(s)
+	return distances.Times(s, -1).Plus(s, 1).Div(s, distances.Plus(s, 1))
+}
+
+// blocks scores every row against every column, a block at a time. For a triangle it passes over blocks below the diagonal.
+func (v Vectors) blocks(ctx context.Context, device tensor.Device, columns [][]float32, triangle bool,
+	visit func(row, first int, scores []float32),
+) error {
+	const side = 1024
+	buffer := make([]float32, min(side, len(v.Rows))*min(side, len(columns)))
+	return tensor.Run(device, tensor.Inference, func(s *tensor.Scope) {
+		right := model.Matrix(s, columns)
+		for top := 0; top < len(v.Rows); top += side {
+			height := min(side, len(v.Rows)-top)
+			left := model.Matrix(s, v.Rows[top:top+height])
+			for first := 0; first < len(columns); first += side {
+				if triangle && first < top {
+					continue
+				}
+				if ctx.Err() != nil {
+					tensor.Fail("%w", ctx.Err())
+				}
+				width := min(side, len(columns)-first)
+				s.In(tensor.Inference, func(s *tensor.Scope) {
+					v.scores(s, left, right.Slice(s, 0, first, first+width)).ReadFloats(s, buffer[:height*width])
+				})
+				for row := range height {
+					visit(top+row, first, buffer[row*width:][:width])
+				}
+			}
+			s.Release(left)
+		}
+	})
+}
+
+// AllPairs compares every two vectors once, in memory that does not grow with the number of pairs.
+func AllPairs(ctx context.Context, device tensor.Device, vectors Vectors, people []int) Comparisons {
+	return Comparisons{People: people, Each: func(visit func(item, first int, scores []float32)) error {
+		if len(people) < 2 {
+			return nil
+		}
+		return vectors.blocks(ctx, device, vectors.Rows, true, func(item, first int, scores []float32) {
+			skipped := max(item+1-first, 0)
+			visit(item, first+skipped, scores[skipped:])
+		})
+	}}
+}
+
+// Curve counts all the scores.
+func (c Comparisons) Curve() (Curve, error) {
+	counts := newTally()
+	err := c.Each(func(item, first int, scores []float32) {
+		person, others := c.People[item], c.People[first:]
+		for i, score := range scores {
+			counts.add(score, others[i] == person)
+		}
+	})
+	curve := counts.curve()
+	switch {
+	case err != nil:
+		return nil, err
+	case curve.all().Genuine == 0:
+		return nil, errors.New("there is no pair of the same person: somebody needs two photos or sets")
+	case curve.all().Impostors == 0:
+		return nil, errors.New("there is no pair of different people: at least two people are needed")
+	}
+	return curve, nil
+}

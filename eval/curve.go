@@ -1,0 +1,108 @@
+// Package eval holds protocols and metrics.
+package eval
+
+import (
+	"math"
+	"sort"
+)
+
+// Scores are counted in steps of 2⁻²⁰, about their own rounding error, so that any number of them takes 32 MB.
+const stepsPerUnit = 1 << 20
+
+func toStep(score float32) int {
+	return int((float64(min(max(score, -1), 1))+1)*stepsPerUnit + 0.5)
+}
+
+func fromStep(step int) float64 { return float64(step)/stepsPerUnit - 1 }
+
+// Point is one threshold, with the pairs whose score reaches it.
+type Point struct {
+	Threshold          float64
+	Genuine, Impostors int64
+}
+
+// Curve is a ROC curve: one point for each distinct score, from above the highest down to the lowest.
+type Curve []Point
+
+// tally counts scores in [-1, 1].
+type tally struct{ genuine, impostors []int64 }
+
+func newTally() tally {
+	return tally{make([]int64, 2*stepsPerUnit+1), make([]int64, 2*stepsPerUnit+1)}
+}
+
+func (t tally) add(score float32, same bool) {
+	if same {
+		t.genuine[toStep(score)]++
+	} else {
+		t.impostors[toStep(score)]++
+	}
+}
+
+func (t tally) curve() Curve {
+	curve := Curve{{Threshold: fromStep(len(t.genuine))}}
+	for step := len(t.genuine) - 1; step >= 0; step-- {
+		if t.genuine[step]+t.impostors[step] > 0 {
+			last := curve.all()
+			curve = append(curve, Point{fromStep(step), last.Genuine + t.genuine[step], last.Impostors + t.impostors[step]})
+		}
+	}
+	return curve
+}
+
+func (c Curve) all() Point { return c[len(c)-1] }
+
+// Rates are the true and false accept rates at a point.
+func (c Curve) Rates(p Point) (tar, far float64) {
+	return float64(p.Genuine) / float64(c.all().Genuine), float64(p.Impostors) / float64(c.all().Impostors)
+}
+
+// fewestFalseAccepts is how many a rate must allow to count as measured.
+const fewestFalseAccepts = 3
+
+// CanMeasure reports whether there are enough impostor pairs for a false accept rate.
+func (c Curve) CanMeasure(far float64) bool { return c.allowed(far) >= fewestFalseAccepts }
+
+func (c Curve) allowed(far float64) int64 { return int64(far*float64(c.all().Impostors) + 1e-9) }
+
+// At is the lowest threshold whose false accept rate does not exceed far. Ties count against the model.
+func (c Curve) At(far float64) Point {
+	return c[sort.Search(len(c), func(i int) bool { return c[i].Impostors > c.allowed(far) })-1]
+}
+
+// TAR is the true accept rate at At(far).
+func (c Curve) TAR(far float64) float64 {
+	tar, _ := c.Rates(c.At(far))
+	return tar
+}
+
+// EER is the rate at which false accepts equal false rejects, between the points on either side.
+func (c Curve) EER() float64 {
+	excess := func(p Point) (far, gap float64) {
+		tar, far := c.Rates(p)
+		return far, far - (1 - tar)
+	}
+	after := sort.Search(len(c), func(i int) bool { _, gap := excess(c[i]); return gap >= 0 })
+	farBefore, gapBefore := excess(c[after-1])
+	farAfter, gapAfter := excess(c[after])
+	return farBefore + (farAfter-farBefore)*gapBefore/(gapBefore-gapAfter)
+}
+
+// AUC is the area under the curve.
+func (c Curve) AUC() (area float64) {
+	for i := 1; i < len(c); i++ {
+		tarBefore, farBefore := c.Rates(c[i-1])
+		tar, far := c.Rates(c[i])
+		area += (far - farBefore) * (tar + tarBefore) / 2
+	}
+	return area
+}
+
+// BalancedAccuracy is the best mean of the true accept and true reject rates.
+func (c Curve) BalancedAccuracy() (best float64) {
+	for _, p := range c {
+		tar, far := c.Rates(p)
+		best = math.Max(best, (tar+1-far)/2)
+	}
+	return best
+}

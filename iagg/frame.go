@@ -1,0 +1,30 @@
+package iagg
+
+import (
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/nn"
+	"github.com/gridface/gridface/tensor"
+)
+
+// NewFrameUnit is the DeepID-like network of section 3.1: 160 features, then as many as asked (32 in the paper).
+func NewFrameUnit(b nn.Builder, input config.Input, features int) nn.Layer {
+	conv := func(name string, in, out, kernel int) nn.Layer {
+		return nn.Sequential{nn.NewConvFrom(b.At(name), nn.ConvShape{In: in, Out: out, Kernel: kernel, Unpadded: true}, nn.He), nn.ReLU}
+	}
+	pooled := func(size int) int { return (((size-3)/2-2)/2 - 2) / 2 }
+	columns, rows := pooled(input.Width), pooled(input.Height)
+	pool := nn.MaxPool(tensor.Window{Size: 2, Stride: 2})
+	trunk := nn.Sequential{conv("conv1", 3, 20, 4), pool, conv("conv2", 20, 40, 3), pool, conv("conv3", 40, 60, 3), pool}
+	fourth := conv("conv4", 60, 80, 2)
+	return nn.Sequential{
+		trunk,
+		// The 160 features see both the third pooling and the fourth convolution.
+		nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
+			return tensor.Concat(s, 1, x.Flatten(s, 1, -1), fourth.Forward(s, x).Flatten(s, 1, -1))
+		}),
+		nn.NewLinearFrom(b.At("fc5"), 60*rows*columns+80*(rows-1)*(columns-1), 160, nn.He),
+		nn.ReLU,
+		// The paper has a ReLU here too, but a face whose features it zeroed would have no direction.
+		nn.NewLinearFrom(b.At("fc55"), 160, features, nn.He),
+	}
+}

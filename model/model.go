@@ -1,0 +1,156 @@
+// Package model assembles rectifier → backbone → aggregator, and saves, loads, imports and exports it.
+package model
+
+import (
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/gridface"
+	"github.com/gridface/gridface/iagg"
+	"github.com/gridface/gridface/nn"
+	"github.com/gridface/gridface/nn/backbone"
+	"github.com/gridface/gridface/tensor"
+)
+
+// The modules of a model, which are also the first part of its weights' names.
+const (
+	Rectifier  = "rectifier"
+	Backbone   = "backbone"
+	Aggregator = "aggregator"
+	Classifier = "classifier"
+)
+
+// Card describes a model. Model files store it, so its JSON is part of their format.
+type Card struct {
+	config.Architecture
+	Threshold *Threshold `json:"threshold,omitempty"`
+	Classes   []string   `json:"classes,omitempty"` // of the classifier, if the model keeps one
+}
+
+// Threshold is the score above which two faces count as one person.
+type Threshold struct {
+	Score     float64    `json:"score"`
+	FAR       float64    `json:"far"`
+	Interval  [2]float64 `json:"far_interval"` // where the FAR on other, similar people lies, with 95% confidence
+	TAR       float64    `json:"tar"`
+	People    int        `json:"people"`
+	Impostors int64      `json:"impostor_pairs"`
+}
+
+// Runtime is where and how a model computes.
+type Runtime struct {
+	Device tensor.Device
+	Mixed  bool
+}
+
+// NewRuntime resolves a device's name and the settings precision and threads.
+func NewRuntime(device string, settings *config.Settings) (Runtime, error) {
+	opened, err := tensor.OpenDevice(device)
+	if err == nil && settings.Threads > 0 {
+		err = tensor.SetThreads(settings.Threads)
+	}
+	return Runtime{opened, settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16()}, err
+}
+
+// Run opens a scope on the runtime's device and in its precision.
+func (r Runtime) Run(mode tensor.Mode, body func(*tensor.Scope)) error {
+	return tensor.Run(r.Device, mode.WithMixed(r.Mixed), body)
+}
+
+func (r Runtime) String() string {
+	if r.Mixed {
+		return r.Device.String() + " in bf16"
+	}
+	return r.Device.String() + " in fp32"
+}
+
+// Model is a network with its weights, until Close. One goroutine may use it at a time.
+type Model struct {
+	Card
+	Runtime
+	Weights    nn.Weights
+	Rectifier  *gridface.Rectifier // nil for none
+	Backbone   nn.Layer
+	Aggregator iagg.Aggregator
+	Classifier nn.Linear // only with Classes
+	script     []byte
+}
+
+// New builds a model. Modules that base has start from its weights, and the others from seed. Base may be nil.
+func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
+	if err := card.Check(); err != nil {
+		return nil, err
+	}
+	m := &Model{Card: card, Runtime: runtime}
+	if base != nil {
+		m.script = base.Arrays[scriptName].Bytes
+	}
+	err := runtime.Run(tensor.Inference, func(s *tensor.Scope) {
+		builder := func(module string) nn.Builder {
+			if base != nil && base.has(module, card) {
+				return m.Weights.Builder(s, base.Arrays).At(module)
+			}
+			s.Seed(data.Random(seed, module, 0).Uint64()) // a module starts the same whatever the others are
+			return m.Weights.Builder(s, nil).At(module)
+		}
+		if card.Rectifier.Grid > 0 {
+			m.Rectifier = gridface.NewRectifier(builder(Rectifier), card.Input, card.Rectifier)
+		}
+		m.Backbone = m.newBackbone(builder(Backbone))
+		m.Aggregator = iagg.New(builder(Aggregator), card.Aggregator, card.Backbone.Features)
+		if len(card.Classes) > 0 {
+			m.Classifier = nn.NewLinear(builder(Classifier), m.Size(), len(card.Classes), true)
+		}
+	})
+	if err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Model) newBackbone(b nn.Builder) nn.Layer {
+	c := m.Card.Backbone
+	switch c.Name {
+	case "deepid":
+		return iagg.NewFrameUnit(b, m.Input, c.Features)
+	case config.TorchScript:
+		if m.script == nil {
+			tensor.Fail("a torchscript backbone comes only from `gridface import`; train it with `gridface finetune`")
+		}
+		return b.Script(m.script)
+	}
+	return backbone.New(b, c.Name, backbone.Shape{Width: m.Input.Width, Height: m.Input.Height, Features: c.Features, Dropout: c.Dropout})
+}
+
+// Close frees the weights.
+func (m *Model) Close() { m.Weights.Close() }
+
+// Size is the number of values in the model's vectors.
+func (m *Model) Size() int { return m.Aggregator.Traits().Size }
+
+// Rectify straightens faces [N, 3, H, W] in 0–255. Without a rectifier it returns them as they are.
+func (m *Model) Rectify(s *tensor.Scope, faces tensor.Tensor) tensor.Tensor {
+	if m.Rectifier == nil {
+		return faces
+	}
+	return s.Nested(func(s *tensor.Scope) tensor.Tensor { return m.Rectifier.Forward(s, faces).Warp(s, faces) })
+}
+
+// Recognise maps rectified faces to float32 features [N, D].
+func (m *Model) Recognise(s *tensor.Scope, rectified tensor.Tensor) tensor.Tensor {
+	return s.Nested(func(s *tensor.Scope) tensor.Tensor {
+		c := m.Card.Backbone
+		input := s.Nested(func(s *tensor.Scope) tensor.Tensor {
+			if c.BGR {
+				rectified = rectified.Flip(s, 1)
+			}
+			return rectified.ChannelsLast(s).Plus(s, -c.Mean).Over(s, c.Std)
+		})
+		return m.Backbone.Forward(s, input).To(s, tensor.Float32)
+	})
+}
+
+// Features maps faces [N, 3, H, W], RGB in 0–255, to features [N, D].
+func (m *Model) Features(s *tensor.Scope, faces tensor.Tensor) tensor.Tensor {
+	return s.Nested(func(s *tensor.Scope) tensor.Tensor { return m.Recognise(s, m.Rectify(s, faces)) })
+}

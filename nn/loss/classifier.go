@@ -1,0 +1,74 @@
+package loss
+
+import (
+	"math"
+
+	"github.com/gridface/gridface/nn"
+	"github.com/gridface/gridface/tensor"
+)
+
+// Softmax is cross-entropy on a linear classifier.
+type Softmax struct{ Classifier nn.Linear }
+
+// Forward takes labels that count from 0.
+func (l Softmax) Forward(s *tensor.Scope, features tensor.Tensor, labels []int) tensor.Tensor {
+	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+		return l.Classifier.Forward(s, features.To(s, tensor.Float32)).CrossEntropy(s, s.Ints(labels))
+	})
+}
+
+// Penalty lowers the cosines [N, 1] between features and their own class centres.
+type Penalty func(s *tensor.Scope, cosines, features tensor.Tensor) tensor.Tensor
+
+// Margin is cross-entropy on scaled cosines to class centres, with a penalty on the right class.
+type Margin struct {
+	Centres tensor.Tensor // [classes, D]
+	Scale   float64
+	Penalty Penalty
+}
+
+// Forward takes labels that count from 0.
+func (l Margin) Forward(s *tensor.Scope, features tensor.Tensor, labels []int) tensor.Tensor {
+	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+		features, classes := features.To(s, tensor.Float32), s.Ints(labels)
+		cosines, own := features.Unit(s).Linear(s, l.Centres.Unit(s), tensor.Tensor{}), classes.Unsqueeze(s, 1)
+		penalised := l.Penalty(s, cosines.Gather(s, 1, own), features)
+		return cosines.Scatter(s, 1, own, penalised).Times(s, l.Scale).CrossEntropy(s, classes)
+	})
+}
+
+// CosFace is cos θ − m (Wang et al. 2018).
+func CosFace(margin float64) Penalty {
+	return func(s *tensor.Scope, cosines, _ tensor.Tensor) tensor.Tensor { return cosines.Plus(s, -margin) }
+}
+
+// ArcFace is cos(θ + m) (Deng et al. 2019). Past θ + m = π, where that would rise again, it is cos θ − m·sin m.
+func ArcFace(margin float64) Penalty {
+	return func(s *tensor.Scope, cosines, _ tensor.Tensor) tensor.Tensor {
+		return angles(s, cosines).Plus(s, margin).Cos(s).
+			Where(s, cosines.Above(s, math.Cos(math.Pi-margin)), cosines.Plus(s, -margin*math.Sin(margin)))
+	}
+}
+
+// NewAdaFace adapts the margin to each feature's length, which stands for image quality (Kim et al. 2022).
+func NewAdaFace(b nn.Builder, margin float64) Penalty {
+	const concentration, momentum, epsilon = 0.333, 0.01, 1e-3
+	runningMean, runningDeviation := b.Buffer("batch_mean", nn.Filled(20), 1), b.Buffer("batch_std", nn.Filled(100), 1)
+	follow := func(s *tensor.Scope, running, latest tensor.Tensor) {
+		running.Assign(s, running.Times(s, 1-momentum).Add(s, latest.Times(s, momentum)))
+	}
+	return func(s *tensor.Scope, cosines, features tensor.Tensor) tensor.Tensor {
+		lengths := features.Detach(s).Norm(s, 1).Clamp(s, 0.001, 100)
+		mean := lengths.Mean(s)
+		follow(s, runningMean, mean)
+		follow(s, runningDeviation, lengths.Sub(s, mean).Square(s).Sum(s).Over(s, float64(max(lengths.Size(0)-1, 1))).Sqrt(s))
+		quality := lengths.Sub(s, runningMean).Div(s, runningDeviation.Plus(s, epsilon)).Times(s, concentration).Clamp(s, -1, 1)
+		angular := angles(s, cosines).Sub(s, quality.Times(s, margin)).Clamp(s, epsilon, math.Pi-epsilon)
+		return angular.Cos(s).Sub(s, quality.Plus(s, 1).Times(s, margin))
+	}
+}
+
+// angles stays clear of ±1, where the gradient of acos is infinite.
+func angles(s *tensor.Scope, cosines tensor.Tensor) tensor.Tensor {
+	return cosines.Clamp(s, -1+1e-6, 1-1e-6).Acos(s)
+}

@@ -1,0 +1,111 @@
+package tensor
+
+import "github.com/sugarme/gotch/libtch"
+
+func (s *Scope) unary(call func(*libtch.Ctensor, libtch.Ctensor), t Tensor) Tensor {
+	return s.op(func(out *libtch.Ctensor) { call(out, t.c()) })
+}
+
+func (s *Scope) binary(call func(*libtch.Ctensor, libtch.Ctensor, libtch.Ctensor), t, u Tensor) Tensor {
+	return s.op(func(out *libtch.Ctensor) { call(out, t.c(), u.c()) })
+}
+
+func (s *Scope) scalar(call func(*libtch.Ctensor, libtch.Ctensor, libtch.Cscalar), t Tensor, v float64) Tensor {
+	value := libtch.AtsFloat(v)
+	defer libtch.AtsFree(value)
+	return s.op(func(out *libtch.Ctensor) { call(out, t.c(), value) })
+}
+
+// Add is t + u.
+func (t Tensor) Add(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgAdd, t, u) }
+
+// Sub is t − u.
+func (t Tensor) Sub(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgSub, t, u) }
+
+// Mul is t × u, element by element.
+func (t Tensor) Mul(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMul, t, u) }
+
+// Div is t / u.
+func (t Tensor) Div(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgDiv, t, u) }
+
+// Maximum is the larger of t and u, element by element.
+func (t Tensor) Maximum(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMaximum, t, u) }
+
+// Equal is true where t equals u.
+func (t Tensor) Equal(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgEqTensor, t, u) }
+
+// MatMul is the matrix product over the last two axes.
+func (t Tensor) MatMul(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMatmul, t, u) }
+
+// Plus is t + v.
+func (t Tensor) Plus(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgAddScalar, t, v) }
+
+// Times is t × v.
+func (t Tensor) Times(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgMulScalar, t, v) }
+
+// Over is t / v.
+func (t Tensor) Over(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgDivScalar, t, v) }
+
+// AtLeast is max(t, v).
+func (t Tensor) AtLeast(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgClampMin, t, v) }
+
+// AtMost is min(t, v).
+func (t Tensor) AtMost(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgClampMax, t, v) }
+
+// Above is true where t > v.
+func (t Tensor) Above(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgGt, t, v) }
+
+// Abs is |t|.
+func (t Tensor) Abs(s *Scope) Tensor { return s.unary(libtch.AtgAbs, t) }
+
+// Sqrt is √t; its gradient at 0 is infinite.
+func (t Tensor) Sqrt(s *Scope) Tensor { return s.unary(libtch.AtgSqrt, t) }
+
+// Exp is eᵗ.
+func (t Tensor) Exp(s *Scope) Tensor { return s.unary(libtch.AtgExp, t) }
+
+// Log is the natural logarithm.
+func (t Tensor) Log(s *Scope) Tensor { return s.unary(libtch.AtgLog, t) }
+
+// Cos is the cosine.
+func (t Tensor) Cos(s *Scope) Tensor { return s.unary(libtch.AtgCos, t) }
+
+// Acos is the inverse cosine.
+func (t Tensor) Acos(s *Scope) Tensor { return s.unary(libtch.AtgAcos, t) }
+
+// Tanh is the hyperbolic tangent.
+func (t Tensor) Tanh(s *Scope) Tensor { return s.unary(libtch.AtgTanh, t) }
+
+// Floor rounds down.
+func (t Tensor) Floor(s *Scope) Tensor { return s.unary(libtch.AtgFloor, t) }
+
+// ReLU is max(t, 0).
+func (t Tensor) ReLU(s *Scope) Tensor { return s.unary(libtch.AtgRelu, t) }
+
+// ReLUInPlace is ReLU that overwrites t.
+func (t Tensor) ReLUInPlace(s *Scope) Tensor { return s.unary(libtch.AtgRelu_, t) }
+
+// ZerosLike has t's shape and layout, and holds zeros.
+func (t Tensor) ZerosLike(s *Scope) Tensor { return s.unary(libtch.AtgZerosLike, t) }
+
+// OnesLike has t's shape and layout, and holds ones.
+func (t Tensor) OnesLike(s *Scope) Tensor { return s.unary(libtch.AtgOnesLike, t) }
+
+// Square is t × t.
+func (t Tensor) Square(s *Scope) Tensor { return t.Mul(s, t) }
+
+// Clamp limits t to [low, high].
+func (t Tensor) Clamp(s *Scope, low, high float64) Tensor { return t.AtLeast(s, low).AtMost(s, high) }
+
+// Where is t where condition holds, and otherwise elsewhere.
+func (t Tensor) Where(s *Scope, condition, otherwise Tensor) Tensor {
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgWhereSelf(out, condition.c(), t.c(), otherwise.c()) })
+}
+
+// To converts the elements. It returns t itself if they already have that type.
+func (t Tensor) To(s *Scope, dtype DType) Tensor {
+	if t.DType() == dtype {
+		return t
+	}
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgTotype(out, t.c(), int32(dtype)) })
+}

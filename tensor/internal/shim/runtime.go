@@ -1,0 +1,112 @@
+// Package shim reaches the parts of LibTorch that gotch does not wrap.
+//
+// It is a package of its own so that editing Go code in tensor does not recompile C++.
+package shim
+
+// #cgo CXXFLAGS: -std=c++20 -O1 -g0
+// #cgo LDFLAGS: -ltorch -ltorch_cpu -lc10 -ldl
+// #include <stdlib.h>
+// #include "shim.h"
+import "C"
+
+import (
+	"errors"
+	"unsafe"
+)
+
+// Handle is a torch::Tensor*.
+type Handle = unsafe.Pointer
+
+// TakeString copies a C string and frees it.
+func TakeString(text unsafe.Pointer) string {
+	defer C.free(text)
+	return C.GoString((*C.char)(text))
+}
+
+func failure(message *C.char) error {
+	if message == nil {
+		return nil
+	}
+	return errors.New(TakeString(unsafe.Pointer(message)))
+}
+
+func flag(on bool) C.int {
+	if on {
+		return 1
+	}
+	return 0
+}
+
+// Thread identifies the calling OS thread.
+func Thread() uintptr { return uintptr(C.gf_thread()) }
+
+// Modes are LibTorch's thread-local switches.
+type Modes struct{ Gradients, CPUAutocast, CUDAAutocast bool }
+
+// SwapModes sets the calling thread's modes and returns the previous ones.
+func SwapModes(m Modes) Modes {
+	old := C.gf_swap_modes(C.gf_modes{flag(m.Gradients), flag(m.CPUAutocast), flag(m.CUDAAutocast)})
+	return Modes{old.gradients != 0, old.cpu_autocast != 0, old.cuda_autocast != 0}
+}
+
+// Seed seeds the generators of all devices.
+func Seed(seed uint64) error { return failure(C.gf_seed(C.uint64_t(seed))) }
+
+// SetThreads sets how many threads one operator may use.
+func SetThreads(count int) error { return failure(C.gf_set_threads(C.int(count))) }
+
+// Threads is how many threads one operator may use.
+func Threads() int { return int(C.gf_threads()) }
+
+// KeepFreedMemory stops malloc from returning memory to the kernel.
+func KeepFreedMemory() { C.gf_keep_freed_memory() }
+
+// CUDAMajor is a GPU's major compute capability, or 0 if it is not known.
+func CUDAMajor(device int) int { return int(C.gf_cuda_major(C.int(device))) }
+
+// ChannelsLast returns x in NHWC memory order.
+func ChannelsLast(x Handle) (out Handle, err error) {
+	err = failure(C.gf_channels_last(x, &out))
+	return out, err
+}
+
+// Update holds the settings of one optimiser step.
+type Update struct {
+	Rate, Decay float64
+	Momentum    float64 // AdamW's first beta
+	Step        int     // counted from 1
+}
+
+func (u Update) c() C.gf_update {
+	return C.gf_update{C.double(u.Rate), C.double(u.Decay), C.double(u.Momentum), C.int64_t(u.Step)}
+}
+
+// SGD takes one fused step and clears the gradients.
+func SGD(weights, velocities []Handle, u Update) error {
+	return failure(C.gf_sgd(unsafe.SliceData(weights), unsafe.SliceData(velocities), C.int(len(weights)), u.c()))
+}
+
+// AdamW takes one fused step and clears the gradients.
+func AdamW(weights, means, squares []Handle, u Update) error {
+	return failure(C.gf_adamw(unsafe.SliceData(weights), unsafe.SliceData(means), unsafe.SliceData(squares),
+		C.int(len(weights)), u.c()))
+}
+
+// Conv is the geometry of a convolution.
+type Conv struct{ Stride, Pad, Groups int }
+
+func (c Conv) c() C.gf_conv {
+	return C.gf_conv{C.int64_t(c.Stride), C.int64_t(c.Pad), C.int64_t(c.Groups)}
+}
+
+// PackConv reorders a weight into the layout that oneDNN wants for inputs like example.
+func PackConv(weight, example Handle, conv Conv) (out Handle, err error) {
+	err = failure(C.gf_pack_conv(weight, example, conv.c(), &out))
+	return out, err
+}
+
+// PackedConv convolves with a weight from PackConv, and may apply ReLU in the same pass.
+func PackedConv(x, weight, bias Handle, conv Conv, relu bool) (out Handle, err error) {
+	err = failure(C.gf_packed_conv(x, weight, bias, conv.c(), flag(relu), &out))
+	return out, err
+}

@@ -1,0 +1,115 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+)
+
+// batch is the input of one step: pixels, or else the features of its frames.
+type batch struct {
+	pixels   []byte
+	features [][]float32
+	targets  []float32 // for the undo loss
+	labels   []int
+	lengths  []int // of the sets; nil for photos
+	images   int
+	err      error
+}
+
+// feed makes the batch of a step, from the seed and the step alone.
+type feed func(step int) batch
+
+// peopleFor lists those whom a stage can learn from. Their positions are the labels.
+func (r *run) peopleFor(st stage) data.People {
+	return r.split.Train.Filter(func(p data.Person) bool {
+		if p.IsUnknown() {
+			return !st.recognises || st.loss == "softmax"
+		}
+		return len(p.Photos) >= 2 || !st.needsPairs()
+	})
+}
+
+func (r *run) newFeed(ctx context.Context, st stage) (feed, error) {
+	c, people := r.Settings, r.peopleFor(st)
+	sampling := data.Sampling{Seed: c.Seed, Stage: st.name, Batch: st.batch, Crop: c.Input, Augment: c.Augment}
+	switch {
+	case st.learns(priorModule):
+		return r.canonicalFeed(sampling, people)
+	case st.cached():
+		return r.cachedFeed(ctx, st, data.SetMaker{Sampling: sampling, Sets: c.Sets}, people)
+	case st.sets:
+		return r.rendered(r.Loader, data.SetMaker{Sampling: sampling, Sets: c.Sets}.Sampler(people)), nil
+	case st.needsPairs():
+		return r.rendered(r.Loader, sampling.ByPerson(people, c.Train.PerPerson)), nil
+	}
+	return r.rendered(r.Loader, sampling.Shuffled(people)), nil
+}
+
+func (r *run) rendered(loader *data.Loader, sampler data.Sampler) feed {
+	return func(step int) batch {
+		plan := sampler(step)
+		pixels, failures := loader.Render(plan.Shots)
+		b := batch{pixels: pixels, labels: plan.Labels, lengths: plan.Lengths, images: len(plan.Shots), err: cmp.Or(failures...)}
+		if grid := r.Settings.Rectifier.Grid; grid > 0 {
+			for _, shot := range plan.Shots {
+				b.targets = append(b.targets, shot.View.UndoTargets(loader.Crop, grid)...)
+			}
+		}
+		return b
+	}
+}
+
+// canonicalFeed shows the prior well-aligned frontal faces, in the same range of light as the rectifier will see.
+func (r *run) canonicalFeed(sampling data.Sampling, people data.People) (_ feed, err error) {
+	sampling.Augment.LandmarkNoise, sampling.Augment.Erase = 0, 0
+	faces, loader := r.canonical, r.canonicalLoader
+	if faces == nil {
+		loader = r.Loader
+		if faces, err = loader.MostFrontal(people.Photos(), r.Settings.Prior.Share); err != nil {
+			return nil, err
+		}
+	}
+	return r.rendered(loader, sampling.Shuffled(data.People{{Photos: faces}})), nil
+}
+
+// cachedFeed embeds a pool of sets once. Each step then takes some frames of some of them.
+func (r *run) cachedFeed(ctx context.Context, st stage, maker data.SetMaker, people data.People) (feed, error) {
+	lengths := maker.Sets
+	maker.MinFrames = maker.MaxFrames
+	budget := min(lengths.CachedFrames, st.steps*st.batch, 2*len(people.Photos())*maker.MaxFrames)
+	random := data.Random(maker.Seed, st.name+" pool", 0)
+	var plan data.Plan
+	for order, i := random.Perm(len(people)), 0; i < 2 || len(plan.Shots) < budget; i++ {
+		label := order[i%len(order)]
+		maker.Make(&plan, random, people[label], label, 2)
+	}
+	sets, err := r.setFeatures(ctx, plan, r.trainee.Model, r.Progress)
+	if err != nil {
+		return nil, err
+	}
+	// The two sets that were made together share no photo, so they stay a pair.
+	pairs := len(sets) / 2
+	return func(step int) (b batch) {
+		random := data.Random(maker.Seed, st.name, step)
+		for _, pair := range data.Choose(random, pairs, max(2, st.batch/(lengths.MinFrames+lengths.MaxFrames))) {
+			for set := 2 * pair; set < 2*pair+2; set++ {
+				b.addSet(sets[set], data.Choose(random, len(sets[set]), setLength(random.Int(), lengths)), plan.Labels[set])
+			}
+		}
+		return b
+	}, nil
+}
+
+func setLength(lot int, c config.Sets) int { return c.MinFrames + lot%(c.MaxFrames-c.MinFrames+1) }
+
+func (b *batch) addSet(frames [][]float32, picks []int, label int) {
+	slices.Sort(picks)
+	for _, i := range picks {
+		b.features = append(b.features, frames[i])
+	}
+	b.labels, b.lengths, b.images = append(b.labels, label), append(b.lengths, len(picks)), b.images+len(picks)
+}

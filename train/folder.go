@@ -1,0 +1,154 @@
+package train
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/model"
+)
+
+// The files of a run, beside model.FileName.
+const (
+	MetricsName     = "metrics.jsonl"
+	ReportName      = "report.html"
+	SkippedName     = "skipped.txt"
+	checkpointsName = "checkpoints"
+	lockName        = ".lock"
+)
+
+var resultNames = []string{model.FileName, MetricsName, ReportName, SkippedName}
+
+// Metrics is one line of metrics.jsonl. Its figures are means over the steps since the line before.
+type Metrics struct {
+	Step            int                `json:"step"`
+	Stage           string             `json:"stage"`
+	Loss            float64            `json:"loss"`
+	Figures         map[string]float64 `json:"figures"`
+	LearningRate    float64            `json:"learning_rate"`
+	ImagesPerSecond float64            `json:"images_per_second"`
+	Validation      *Score             `json:"validation,omitempty"`
+}
+
+// folder is a run's place on disk, locked against other runs until close.
+type folder struct {
+	path    string
+	lock    *flock.Flock
+	metrics *os.File
+}
+
+func openFolder(path string) (*folder, error) {
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return nil, err
+	}
+	f := &folder{path: path, lock: flock.New(filepath.Join(path, lockName))}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("locking %s: %w", path, err)
+	} else if !locked {
+		return nil, fmt.Errorf("another run is using %s: wait for it, or choose another --out", path)
+	}
+	// What a killed run was in the middle of writing.
+	return f, f.remove(f.matching("."+model.FileName+"[0-9]*", checkpointsName+"/.step-*"))
+}
+
+func (f *folder) close() error {
+	if f.metrics != nil {
+		return errors.Join(f.metrics.Close(), f.lock.Unlock())
+	}
+	return f.lock.Unlock()
+}
+
+func (f *folder) modelPath() string { return filepath.Join(f.path, model.FileName) }
+
+func (f *folder) hasModel() bool { return len(f.matching(model.FileName)) > 0 }
+
+// matching lists files by pattern, in order. The folder's own path is not a pattern.
+func (f *folder) matching(patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		names, _ := fs.Glob(os.DirFS(f.path), pattern) // the patterns are constant and valid
+		for _, name := range names {
+			paths = append(paths, filepath.Join(f.path, name))
+		}
+	}
+	return paths
+}
+
+func (f *folder) checkpoints() []string {
+	return f.matching(checkpointsName + "/step-" + strings.Repeat("[0-9]", 9) + ".safetensors")
+}
+
+// results lists what an earlier run left. Checkpoints come last, so that removal cut short still leaves a run.
+func (f *folder) results() []string { return slices.Concat(f.matching(resultNames...), f.checkpoints()) }
+
+func (f *folder) remove(paths []string) error {
+	for _, path := range paths {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// latestCheckpoint is nil for a new run.
+func (f *folder) latestCheckpoint() (*model.File, error) {
+	paths := f.checkpoints()
+	if len(paths) == 0 {
+		if results := f.results(); len(results) > 0 {
+			return nil, fmt.Errorf("%s exists, and has no checkpoint to continue from: choose another --out, or replace it with --force", results[0])
+		}
+		return nil, nil
+	}
+	file, err := model.Read(paths[len(paths)-1])
+	if err != nil && len(paths) > 1 {
+		return nil, fmt.Errorf("%w; move it away to continue from the checkpoint before", err)
+	}
+	return file, err
+}
+
+func (f *folder) addCheckpoint(file *model.File, step, keep int) error {
+	if err := file.Write(filepath.Join(f.path, checkpointsName, fmt.Sprintf("step-%09d.safetensors", step))); err != nil {
+		return err
+	}
+	paths := f.checkpoints()
+	return f.remove(paths[:max(len(paths)-keep, 0)])
+}
+
+// openMetrics drops the lines after a checkpoint, whose steps will be taken again.
+func (f *folder) openMetrics(keepBytes int64) (err error) {
+	if f.metrics, err = os.OpenFile(filepath.Join(f.path, MetricsName), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o666); err != nil {
+		return err
+	}
+	size, err := f.metrics.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	return f.metrics.Truncate(min(size, keepBytes))
+}
+
+func (f *folder) appendMetrics(line Metrics) error { return json.NewEncoder(f.metrics).Encode(line) }
+
+func (f *folder) syncMetrics() (size int64, err error) {
+	if f.metrics == nil {
+		return 0, nil
+	}
+	if err := f.metrics.Sync(); err != nil {
+		return 0, err
+	}
+	return f.metrics.Seek(0, io.SeekEnd)
+}
+
+func (f *folder) listSkipped(unreadable []error) error {
+	if len(unreadable) == 0 {
+		return nil
+	}
+	return atomicfile.WriteBytes(filepath.Join(f.path, SkippedName), []byte(errors.Join(unreadable...).Error()+"\n"))
+}

@@ -1,0 +1,273 @@
+// Package train runs a recipe's stages: the loop, the objective, optimisers, validation and checkpoints.
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/progress"
+	"github.com/gridface/gridface/model"
+)
+
+// Job describes a run.
+type Job struct {
+	Settings *config.Settings
+	Runtime  model.Runtime
+	People   data.People
+	Loader   *data.Loader
+	Base     *model.File // the model to fine-tune, or nil
+	Folder   string
+	Force    bool // start afresh, whatever the folder holds
+	Progress progress.Display
+}
+
+// Result is what a finished run made.
+type Result struct {
+	Model           string           `json:"model"`
+	Steps           int              `json:"steps"`
+	Before          *Score           `json:"validation_before,omitempty"` // of the model that was fine-tuned
+	Validation      *Score           `json:"validation,omitempty"`
+	Threshold       *model.Threshold `json:"threshold,omitempty"`
+	Skipped         int              `json:"skipped_files"`
+	AlreadyFinished bool             `json:"already_finished"`
+}
+
+type run struct {
+	Job
+	folder          *folder
+	unreadable      []error
+	split           data.Split
+	canonical       []data.Photo // from prior.faces
+	canonicalLoader *data.Loader
+	stages          []stage
+	trainee         *trainee
+	state           state
+	best            *model.File // in this stage; nil before its first validation
+}
+
+// Run trains, or continues the run in the job's folder. When ctx ends it saves, and returns ErrInterrupted.
+func Run(ctx context.Context, job Job) (result *Result, err error) {
+	runtime.LockOSThread() // each thread that computes gets its own workers and kernel cache
+	defer runtime.UnlockOSThread()
+	r := &run{Job: job, state: state{Settings: job.Settings}}
+	if r.folder, err = openFolder(job.Folder); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, r.folder.close()) }()
+
+	checkpoint, err := r.prepare(ctx)
+	if err == nil && (!r.state.Finished || !r.folder.hasModel()) {
+		result, err = &Result{}, r.train(ctx, checkpoint)
+	} else {
+		result = &Result{AlreadyFinished: true}
+	}
+	if errors.Is(err, context.Canceled) {
+		return nil, ErrInterrupted
+	} else if err != nil {
+		return nil, err
+	}
+	result.Model, result.Steps, result.Skipped = r.folder.modelPath(), r.state.Done, len(r.unreadable)
+	result.Before, result.Validation, result.Threshold = r.state.Before, r.state.Best, r.state.Threshold
+	return result, nil
+}
+
+// prepare checks all that can be checked, and changes nothing. It returns the checkpoint to continue from, or nil.
+func (r *run) prepare(ctx context.Context) (checkpoint *model.File, err error) {
+	if err := r.checkBase(); err != nil {
+		return nil, err
+	}
+	if !r.Force {
+		if checkpoint, err = r.folder.latestCheckpoint(); err != nil {
+			return nil, err
+		}
+	}
+	var saved state
+	if checkpoint != nil {
+		if saved, err = readState(checkpoint); err == nil {
+			err = r.checkSame(saved) // the settings first, as reading the data takes a while
+		}
+	}
+	if err == nil {
+		err = r.readData(ctx)
+	}
+	if err == nil {
+		r.stages, err = planStages(r.Settings, len(r.split.Train.Photos()))
+	}
+	if err != nil || checkpoint == nil {
+		return nil, err
+	}
+	if err := r.checkSame(saved); err != nil {
+		return nil, err
+	}
+	if st := r.stages[saved.Stage]; st.steps < saved.Step {
+		return nil, fmt.Errorf("%s has already taken %d steps of stage %s, more than the %d now asked for", r.Folder, saved.Step, st.name, st.steps)
+	} else if st.steps > saved.Step {
+		saved.Finished = false
+	}
+	r.state, r.state.Settings = saved, r.Settings
+	return checkpoint, nil
+}
+
+func (r *run) checkSame(saved state) error {
+	const shown = 10
+	lines := changes(saved, r.state)
+	if len(lines) == 0 {
+		return nil
+	}
+	if len(lines) > shown {
+		lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
+	}
+	return fmt.Errorf("%s holds another run:\n  %s\nUndo that to continue it, choose another --out, or replace it with --force",
+		r.Folder, strings.Join(lines, "\n  "))
+}
+
+// checkBase refuses to change the shape of a module that is already trained, and to replace the model itself.
+func (r *run) checkBase() error {
+	if r.Base == nil {
+		return nil
+	}
+	r.state.Base = r.Base.Checksum()
+	base := r.Base.Card.Architecture
+	changed := config.Differences(base, r.Settings.Architecture, func(key string) bool {
+		return key == "backbone.dropout" || strings.HasPrefix(key, "rectifier.") && (base.Rectifier.Grid == 0 || r.Settings.Rectifier.Grid == 0) ||
+			strings.HasPrefix(key, "aggregator.") && (base.Aggregator.Name == "mean" || base.Aggregator.Name != r.Settings.Aggregator.Name)
+	})
+	if len(changed) > 0 {
+		return fmt.Errorf("fine-tuning keeps the shape of %s, but %s", r.Base.Path, strings.Join(changed, ", and "))
+	}
+	source, _ := os.Stat(r.Base.Path) // SameFile is false for what does not exist
+	for _, path := range r.folder.results() {
+		if result, _ := os.Stat(path); os.SameFile(source, result) {
+			return fmt.Errorf("the run would replace %s, which it starts from: choose another --out", r.Base.Path)
+		}
+	}
+	return nil
+}
+
+func (r *run) survey(ctx context.Context, loader *data.Loader, people data.People) (*data.Survey, error) {
+	total := len(people.Photos())
+	bar := r.Progress.Start("reading", 0, total)
+	survey, err := loader.Survey(ctx, people, func() { bar.Advance(1, 1) })
+	bar.Close()
+	if err == nil {
+		err = data.CheckUnreadable(survey.Unreadable, total, r.Settings.Data.MaxUnreadable)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, failure := range survey.Unreadable {
+		logrus.Warn("skipped ", failure)
+	}
+	r.unreadable = append(r.unreadable, survey.Unreadable...)
+	return survey, nil
+}
+
+func (r *run) readData(ctx context.Context) error {
+	c := r.Settings
+	survey, err := r.survey(ctx, r.Loader, r.People)
+	if err != nil {
+		return err
+	}
+	r.state.Data = survey.Checksums
+	if r.split, err = data.HoldOut(survey.People, c.Validation, r.keepsClassifier(survey.People)); err != nil {
+		return err
+	}
+	if !c.UsesPrior() || c.Prior.Faces == "" {
+		return nil
+	}
+	found, err := data.FindInputs([]string{c.Prior.Faces}, true, nil)
+	if err != nil {
+		return fmt.Errorf("prior.faces: %w", err)
+	}
+	r.canonicalLoader = data.NewLoader(c.Input, data.Alignment{AsTheyAre: true}, data.CacheBytes(c.Data.CacheMB)/4)
+	if survey, err = r.survey(ctx, r.canonicalLoader, data.People{{Photos: found[0].Photos}}); err != nil {
+		return fmt.Errorf("prior.faces: %w", err)
+	}
+	r.canonical, r.state.Data["(prior.faces)"] = survey.People.Photos(), survey.Checksums[""]
+	return nil
+}
+
+// keepsClassifier reports whether the run is for open-set identification: a softmax with a class of strangers.
+func (r *run) keepsClassifier(people data.People) bool {
+	stages, err := planStages(r.Settings, 1)
+	if err != nil {
+		return false
+	}
+	last := stages[len(stages)-1]
+	return last.recognises && last.loss == "softmax" && slices.ContainsFunc(people, data.Person.IsUnknown)
+}
+
+func (r *run) train(ctx context.Context, checkpoint *model.File) (err error) {
+	var classes []string
+	if r.keepsClassifier(r.split.Train) {
+		for _, person := range r.split.Train {
+			classes = append(classes, person.Name)
+		}
+	}
+	if r.trainee, err = newTrainee(r.Settings, classes, r.Base, r.Runtime); err != nil {
+		return err
+	}
+	defer r.trainee.close()
+	r.describe()
+	if checkpoint == nil {
+		err = r.begin(ctx)
+	} else if r.state.Done == 0 {
+		checkpoint = nil // it holds what the seed has just made again
+	} else {
+		logrus.Infof("continuing from step %d", r.state.Done)
+	}
+	if err == nil {
+		err = errors.Join(r.folder.openMetrics(r.state.MetricsBytes), r.folder.listSkipped(r.unreadable))
+	}
+	for ; err == nil; checkpoint = nil {
+		if err = r.runStage(ctx, checkpoint); err != nil || r.state.Finished {
+			break
+		}
+		s := &r.state
+		s.Stage, s.Step, s.Plateau, s.Latest, s.Best, s.BestStep, r.best = s.Stage+1, 0, plateau{}, nil, nil, 0, nil
+	}
+	return err
+}
+
+// begin claims the folder with a first checkpoint, so that whatever follows can be continued.
+func (r *run) begin(ctx context.Context) error {
+	if r.Base != nil && len(r.split.Validation) > 0 {
+		base, err := r.Base.Build(r.Runtime)
+		if err != nil {
+			return err
+		}
+		defer base.Close()
+		if r.state.Before, err = r.newValidator(r.stages[len(r.stages)-1].sets, false).score(ctx, base); err != nil {
+			return err
+		}
+	}
+	first, err := r.checkpoint(nil)
+	if err == nil {
+		err = r.folder.remove(r.folder.results())
+	}
+	if err != nil {
+		return err
+	}
+	return r.writeCheckpoint(first)
+}
+
+func (r *run) describe() {
+	held := "people"
+	if r.split.SamePeople {
+		held = "of the same people"
+	}
+	logrus.Infof("training on %d photos of %d people, on %v; validating on %d photos of %d %s", len(r.split.Train.Photos()),
+		len(r.split.Train), r.Runtime, len(r.split.Validation.Photos()), len(r.split.Validation), held)
+	for _, st := range r.stages {
+		logrus.Infof("stage %s: %d steps of %d images, for the %s", st.name, st.steps, st.batch, strings.Join(st.trains, " and "))
+	}
+}
