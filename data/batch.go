@@ -1,5 +1,7 @@
 package data
 
+import "github.com/gridface/gridface/config"
+
 // Shot is one view of one photo.
 type Shot struct {
 	Photo *Photo
@@ -44,4 +46,22 @@ func (l *Loader) Render(shots []Shot) (pixels []byte, failures []error) {
 		return nil
 	})
 	return pixels, failures
+}
+
+// RenderReadable is Render without the shots that fail.
+func (l *Loader) RenderReadable(shots []Shot) (pixels []byte, skipped []error) {
+	all, failures := l.Render(shots)
+	for i, failure := range failures {
+		if failure != nil {
+			skipped = append(skipped, failure)
+		} else {
+			pixels = append(pixels, all[i*l.Crop.Bytes():][:l.Crop.Bytes()]...)
+		}
+	}
+	return pixels, skipped
+}
+
+// Misaligned shows a photo under landmark noise. The same photo and seed always get the same error.
+func Misaligned(photo *Photo, crop config.Input, noise float64, seed uint64) Shot {
+	return Shot{photo, View{Misalignment: Misalign(Random(seed, photo.Name, 0), crop, noise)}}
 }

@@ -111,24 +111,14 @@ func (l *loop) save() error {
 	return good.Write(l.folder.modelPath())
 }
 
-func below(prefix string, arrays map[string]tensor.Array) map[string]tensor.Array {
-	found := map[string]tensor.Array{}
-	for name, array := range arrays {
-		if rest, matches := strings.CutPrefix(name, prefix); matches {
-			found[rest] = array
-		}
-	}
-	return found
-}
-
 func (l *loop) restore(checkpoint *model.File) error {
 	if l.state.Best != nil {
-		l.best = &model.File{Card: l.Card, Arrays: below(bestPrefix, checkpoint.Arrays)}
+		l.best = &model.File{Card: l.Card, Arrays: model.Below(bestPrefix, checkpoint.Arrays)}
 	}
 	err := l.Run(tensor.Inference, func(s *tensor.Scope) {
 		l.Weights.Assign(s, checkpoint.Arrays)
 		for prefix, weights := range l.extras(l.learner) {
-			weights.Assign(s, below(prefix, checkpoint.Arrays))
+			weights.Assign(s, model.Below(prefix, checkpoint.Arrays))
 		}
 	})
 	if err != nil {

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"strconv"
+
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/config"
@@ -49,4 +53,23 @@ func (f *dataFlags) findPeople() (data.People, error) {
 		return nil, err
 	}
 	return data.FindPeople(f.root, f.people, landmarks)
+}
+
+// noiseValue is a flag that refuses what is not a usable deviation.
+type noiseValue float64
+
+func (n *noiseValue) String() string { return fmt.Sprint(float64(*n)) }
+func (*noiseValue) Type() string     { return "float" }
+
+func (n *noiseValue) Set(text string) error {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(value >= 0 && value <= 0.5) {
+		return errors.New("it is a share of the eye distance, from 0 to 0.5")
+	}
+	*n = noiseValue(value)
+	return nil
+}
+
+func addNoiseFlag(command *cobra.Command, noise *float64) {
+	command.Flags().Var((*noiseValue)(noise), "landmark-noise", "misalign the faces: each landmark's deviation, in eye distances")
 }

@@ -79,7 +79,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.trainCommand(), a.finetuneCommand(), a.benchCommand(), a.configCommand(), a.synthCommand(),
-		a.evalCommand(), a.infoCommand(),
+		a.evalCommand(), a.embedCommand(), a.rectifyCommand(),
+		a.infoCommand(), a.importCommand(), a.exportCommand(),
 	}
 }
 

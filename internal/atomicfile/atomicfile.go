@@ -3,8 +3,10 @@ package atomicfile
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -24,7 +26,7 @@ func CheckFree(path string, force bool) error {
 // Write makes path hold what write produces, whole or not at all. The temporary file's name starts with "." and path's.
 func Write(path string, write func(io.Writer) error) (err error) {
 	defer func() {
-		if err != nil {
+		if _, fromDisk := errors.AsType[*fs.PathError](err); fromDisk {
 			err = fmt.Errorf("writing %s: %w", path, err)
 		}
 	}()

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/tensor"
+)
+
+// ifGiven is nil for a flag that the user left alone.
+func ifGiven[T any](c *cobra.Command, flag string, value T) *T {
+	if c.Flags().Changed(flag) {
+		return &value
+	}
+	return nil
+}
+
+func parseSize(text string) (size config.Input, err error) {
+	width, height, found := strings.Cut(strings.ToLower(text), "x")
+	if !found {
+		height = width
+	}
+	if _, err := fmt.Sscanf(width+" "+height+"\n", "%d %d\n", &size.Width, &size.Height); err != nil ||
+		min(size.Width, size.Height) < 32 || max(size.Width, size.Height) > 1024 {
+		return size, fmt.Errorf("--input-size %s: write the width, then the height, each from 32 to 1024, as 96x112", text)
+	}
+	return size, nil
+}
+
+func (a *app) importCommand() *cobra.Command {
+	var out, size string
+	var mean, std float64
+	var bgr bool
+	command := &cobra.Command{
+		Use: "import FILE --out MODEL", Args: cobra.ExactArgs(1),
+		Short: "Convert an arcface_torch or AdaFace checkpoint, or TorchScript",
+		Long:  "Convert an arcface_torch or AdaFace checkpoint, or any TorchScript module.\nTorchScript is code: import it only from a source that you trust.",
+		RunE: func(c *cobra.Command, args []string) error {
+			input, err := parseSize(size)
+			if err == nil {
+				err = atomicfile.CheckFree(out, a.force)
+			}
+			if err != nil {
+				return err
+			}
+			file, err := model.Import(args[0], model.Preprocessing{
+				Input: ifGiven(c, "input-size", input), Mean: ifGiven(c, "mean", mean), Std: ifGiven(c, "std", std), BGR: ifGiven(c, "bgr", bgr),
+			})
+			if err == nil {
+				err = file.Write(out)
+			}
+			if err != nil {
+				return err
+			}
+			return a.print(file.Card, func(w io.Writer) {
+				b, order := file.Card.Backbone, map[bool]string{false: "RGB", true: "BGR"}
+				fmt.Fprintf(w, "%s: %s, from %d×%d %s as (pixel − %g) / %g to %d values\n",
+					out, b.Name, file.Card.Input.Width, file.Card.Input.Height, order[b.BGR], b.Mean, b.Std, b.Features)
+			})
+		},
+	}
+	command.Flags().StringVar(&out, "out", "", "the model file to write")
+	command.Flags().StringVar(&size, "input-size", "112x112", "width x height; needed for TorchScript that runs on several sizes")
+	command.Flags().Float64Var(&mean, "mean", 127.5, "the network takes (pixel − mean) / std, for pixels in 0–255")
+	command.Flags().Float64Var(&std, "std", 127.5, "see --mean")
+	command.Flags().BoolVar(&bgr, "bgr", false, "the network takes blue first (the default for AdaFace)")
+	return require(command, "out")
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	var out string
+	var sets bool
+	command := &cobra.Command{
+		Use: "export MODEL --out FILE.pt|.onnx", Short: "Write a model as TorchScript or ONNX", Args: cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			format, known := map[string]model.Format{".pt": model.TorchScript, ".onnx": model.ONNX}[strings.ToLower(filepath.Ext(out))]
+			if !known {
+				return fmt.Errorf("--out %s: end it with .pt for TorchScript or .onnx for ONNX", out)
+			}
+			if err := atomicfile.CheckFree(out, a.force); err != nil {
+				return err
+			}
+			m, err := model.Open(args[0], model.Runtime{Device: tensor.CPU})
+			if err != nil {
+				return err
+			}
+			defer m.Close()
+			exported, err := m.Export(format, sets || !c.Flags().Changed("sets") && m.Card.Aggregator.Name != "mean")
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			if err := atomicfile.WriteBytes(out, exported.Bytes); err != nil {
+				return err
+			}
+			meta := exported.Metadata
+			return a.print(map[string]any{"file": out, "metadata": meta, "largest_difference": exported.Difference}, func(w io.Writer) {
+				fmt.Fprintf(w, "%s: %s (H %d, W %d; %s) to unit vectors of %d. The trace is within %.1e of the model.\n",
+					out, meta.Layout, meta.Input.Height, meta.Input.Width, meta.Pixels, meta.Size, exported.Difference)
+			})
+		},
+	}
+	command.Flags().StringVar(&out, "out", "", "the file to write")
+	command.Flags().BoolVar(&sets, "sets", false, "take N×T×3×H×W, and give a vector for each set (the default with a learned aggregator)")
+	return require(command, "out")
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"image/png"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/picture"
+)
+
+func (a *app) rectifyCommand() *cobra.Command {
+	const mostFaces = 48
+	var faces faceFlags
+	var out string
+	var noise float64
+	command := &cobra.Command{
+		Use: "rectify MODEL INPUT... --out FILE.png", Short: "Draw faces, their deformed grids and the rectified faces", Args: cobra.MinimumNArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if !strings.EqualFold(filepath.Ext(out), ".png") {
+				return fmt.Errorf("--out %s: end it with .png", out)
+			}
+			if err := atomicfile.CheckFree(out, a.force); err != nil {
+				return err
+			}
+			m, settings, err := a.openModel(args[0])
+			if err != nil {
+				return err
+			}
+			defer m.Close()
+			sets, err := faces.findInputs(args[1:], false)
+			if err != nil {
+				return err
+			}
+			shots := make([]data.Shot, min(len(sets), mostFaces))
+			if len(shots) < len(sets) {
+				logrus.Warnf("drawing %d of the %d photos, evenly spaced", len(shots), len(sets))
+			}
+			for i := range shots {
+				shots[i] = data.Misaligned(&sets[i*len(sets)/len(shots)].Photos[0], m.Input, noise, settings.Seed)
+			}
+			crops, skipped := faces.loader(m.Input, 0).RenderReadable(shots)
+			if err := data.CheckUnreadable(skipped, len(shots), settings.Data.MaxUnreadable); err != nil {
+				return err
+			}
+			warnSkipped(skipped)
+			sheet, err := picture.Rectification(m, crops)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			if err := atomicfile.Write(out, func(w io.Writer) error { return png.Encode(w, sheet) }); err != nil {
+				return err
+			}
+			drawn := len(shots) - len(skipped)
+			return a.print(map[string]any{"file": out, "faces": drawn}, func(w io.Writer) {
+				fmt.Fprintf(w, "%s: %d faces, each as it is, under its grid, and rectified\n", out, drawn)
+			})
+		},
+	}
+	faces.addTo(command)
+	addNoiseFlag(command, &noise)
+	command.Flags().StringVar(&out, "out", "", "the picture to write")
+	return require(command, "out")
+}

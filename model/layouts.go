@@ -1,0 +1,113 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/nn/backbone"
+	"github.com/gridface/gridface/tensor"
+)
+
+type stateArrays = map[string]tensor.Array
+
+// recognise tells a state dict's network from its keys, and returns its weights under our names.
+func recognise(state stateArrays) (c config.Backbone, weights stateArrays, err error) {
+	c = config.Backbone{Mean: 127.5, Std: 127.5}
+	weights = withoutWrappers(state)
+	has := func(name string) bool { _, found := weights[name]; return found }
+	last := "fc.weight"
+	switch {
+	case has("conv_sep.layers.0.weight"):
+		c.Name, last = "mobilefacenet", "features.layers.2.weight"
+	case has("input_layer.0.weight"):
+		c.BGR, weights = true, fromAdaFace(weights)
+		fallthrough
+	case has("layer1.0.bn1.weight"):
+		if c.Name, err = iresnetName(weights, c.BGR); err != nil {
+			return c, nil, err
+		}
+	default:
+		names := slices.Sorted(maps.Keys(state))
+		return c, nil, fmt.Errorf("its keys (%s …) are not those of arcface_torch's iresnet or MobileFaceNet, nor of AdaFace; "+
+			"any other network can be imported as TorchScript", strings.Join(names[:min(len(names), 3)], ", "))
+	}
+	if len(weights[last].Shape) != 2 {
+		return c, nil, errors.New("the weight " + last + " is missing")
+	}
+	c.Features = weights[last].Shape[0]
+	return c, weights, nil
+}
+
+// withoutWrappers strips the prefixes of DataParallel and of AdaFace's trainer, and drops the latter's classifier.
+func withoutWrappers(state stateArrays) stateArrays {
+	for _, prefix := range []string{"_orig_mod.", "module.", "model."} {
+		if inner := Below(prefix, state); len(inner) > 0 {
+			state = inner
+		}
+	}
+	maps.DeleteFunc(state, func(name string, _ tensor.Array) bool { return strings.HasSuffix(name, ".num_batches_tracked") })
+	return state
+}
+
+// Below returns the arrays whose names have a prefix, without it.
+func Below(prefix string, arrays map[string]tensor.Array) map[string]tensor.Array {
+	found := map[string]tensor.Array{}
+	for name, array := range arrays {
+		if rest, matches := strings.CutPrefix(name, prefix); matches {
+			found[rest] = array
+		}
+	}
+	return found
+}
+
+// fromAdaFace renames AdaFace's weights to iresnet's.
+func fromAdaFace(state stateArrays) stateArrays {
+	layers := map[string]string{
+		"input_layer.0": "conv1", "input_layer.1": "bn1", "input_layer.2": "prelu",
+		"output_layer.0": "bn2", "output_layer.3": "fc", "output_layer.4": "features",
+	}
+	stage, block := 1, 0
+	for i := 0; state[fmt.Sprintf("body.%d.res_layer.0.weight", i)].Shape != nil; i, block = i+1, block+1 {
+		if state[fmt.Sprintf("body.%d.shortcut_layer.0.weight", i)].Shape != nil {
+			stage, block = stage+1, 0
+		}
+		for j, name := range []string{"bn1", "conv1", "bn2", "prelu", "conv2", "bn3"} {
+			layers[fmt.Sprintf("body.%d.res_layer.%d", i, j)] = fmt.Sprintf("layer%d.%d.%s", stage, block, name)
+		}
+		for j := range 2 {
+			layers[fmt.Sprintf("body.%d.shortcut_layer.%d", i, j)] = fmt.Sprintf("layer%d.%d.downsample.%d", stage, block, j)
+		}
+	}
+	renamed := stateArrays{}
+	for name, array := range state {
+		if dot := strings.LastIndex(name, "."); dot > 0 && layers[name[:dot]] != "" {
+			name = layers[name[:dot]] + name[dot:]
+		}
+		renamed[name] = array
+	}
+	// Its last normalisation has no scale or shift of its own.
+	if shape := renamed["features.running_mean"].Shape; len(shape) == 1 && renamed["features.weight"].Shape == nil {
+		renamed["features.weight"] = tensor.FloatArray(slices.Repeat([]float32{1}, shape[0]), shape...)
+		renamed["features.bias"] = tensor.FloatArray(make([]float32, shape[0]), shape...)
+	}
+	return renamed
+}
+
+func iresnetName(weights stateArrays, adaFace bool) (string, error) {
+	layout := backbone.IResNetLayout{AdaFace: adaFace}
+	for stage := range layout.Blocks {
+		for weights[fmt.Sprintf("layer%d.%d.bn1.weight", stage+1, layout.Blocks[stage])].Shape != nil {
+			layout.Blocks[stage]++
+		}
+	}
+	for name, known := range backbone.IResNetDepths {
+		if known == layout {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("it is a residual network with %v blocks, which is none of depths 18, 34, 50 and 100; import it as TorchScript", layout.Blocks)
+}
