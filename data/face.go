@@ -28,7 +28,7 @@ const surroundings = 1.6
 func NewFace(photo image.Image, landmarks Landmarks, crop config.Input) (*Face, error) {
 	centre, bounds := landmarks.mean(), photo.Bounds()
 	switch {
-	case !(landmarks.likeness() > 0.5):
+	case !(landmarks.Likeness() > 0.5):
 		return nil, errors.New("its landmarks do not form a face; the order is left eye, right eye, nose, left and right mouth corner, as seen in the image")
 	case cmplx.Abs(Fit(arcFaceTemplate, landmarks).Scale) < 0.03:
 		return nil, errors.New("its landmarks span about one pixel; they must be in pixels, not in shares of the image")

@@ -16,6 +16,8 @@ type Photo struct {
 	Path      string
 	Name      string     // the path below the folder that the user named, with slashes
 	Landmarks *Landmarks // nil if none were given
+	Rough     *Landmarks // from a benchmark's box around the face, for want of better
+	Content   []byte     // the file's bytes, if it is inside another
 }
 
 // MaxDepth is how deeply folders may nest below the one that the user names.

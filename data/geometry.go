@@ -35,6 +35,13 @@ func isStandardCrop(size config.Input) bool {
 	return false
 }
 
+// InBox guesses the landmarks of a face from the centre and size of a box around it.
+func InBox(x, y, width, height float64) *Landmarks {
+	const templateCentre, templateSize = 56 + 62i, 90 // of a detector's box on an aligned face
+	scale := complex(math.Sqrt(width*height)/templateSize, 0)
+	return new(Similarity{scale, complex(x, y) - scale*templateCentre}.all(arcFaceTemplate))
+}
+
 // Similarity maps z to Scale·z + Shift. The angle of Scale is its rotation.
 type Similarity struct{ Scale, Shift complex128 }
 
@@ -70,8 +77,8 @@ func (l Landmarks) mean() (sum complex128) {
 	return sum / complex(float64(len(l)), 0)
 }
 
-// likeness is 1 for landmarks in the template's shape, and falls towards 0 as the head turns or the points are mixed up.
-func (l Landmarks) likeness() float64 {
+// Likeness is 1 for landmarks in the template's shape, and falls towards 0 as the head turns or the points are mixed up.
+func (l Landmarks) Likeness() float64 {
 	return math.Sqrt(cmplx.Abs(Fit(l, arcFaceTemplate).Scale * Fit(arcFaceTemplate, l).Scale))
 }
 

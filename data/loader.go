@@ -63,12 +63,15 @@ func (l *Loader) Load(photo Photo) (*Face, error) {
 // read also returns a checksum of all that the face depends on.
 func (l *Loader) read(photo Photo) (face *Face, checksum uint32, err error) {
 	var decoded image.Image
-	content, err := readImageFile(photo.Path)
+	content := photo.Content
+	if content == nil {
+		content, err = readImageFile(photo.Path)
+	}
 	if err == nil {
 		decoded, err = Decode(content)
 	}
 	if err == nil {
-		face, err = l.align(decoded, photo.Landmarks)
+		face, err = l.align(decoded, photo)
 	}
 	if err != nil {
 		return nil, 0, Unreadable{photo.Path, err}
@@ -79,15 +82,17 @@ func (l *Loader) read(photo Photo) (face *Face, checksum uint32, err error) {
 	return face, crc32.Update(crc32.ChecksumIEEE(content), crc32.IEEETable, fmt.Append(nil, photo.Name, photo.Landmarks)), nil
 }
 
-func (l *Loader) align(photo image.Image, landmarks *Landmarks) (*Face, error) {
-	size := config.Input{Width: photo.Bounds().Dx(), Height: photo.Bounds().Dy()}
+func (l *Loader) align(decoded image.Image, photo Photo) (*Face, error) {
+	size := config.Input{Width: decoded.Bounds().Dx(), Height: decoded.Bounds().Dy()}
 	switch {
-	case landmarks != nil:
-		return NewFace(photo, *landmarks, l.Crop)
+	case photo.Landmarks != nil:
+		return NewFace(decoded, *photo.Landmarks, l.Crop)
 	case l.alignment.ByLandmarks:
 		return nil, errors.New("the landmarks file has no row for it; its paths must be relative to the data folder")
 	case l.alignment.AsTheyAre || size == l.Crop || isStandardCrop(size):
-		return NewReadyFace(photo, l.Crop, l.alignment.AsTheyAre), nil
+		return NewReadyFace(decoded, l.Crop, l.alignment.AsTheyAre), nil
+	case photo.Rough != nil:
+		return NewFace(decoded, *photo.Rough, l.Crop)
 	}
 	return nil, fmt.Errorf("%d×%d is not a standard crop size: give --landmarks, or --aligned if it is a face crop", size.Width, size.Height)
 }

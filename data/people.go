@@ -50,6 +50,14 @@ func (people People) Photos() (photos []Photo) {
 	return photos
 }
 
+// Names lists the people's names.
+func (people People) Names() (names []string) {
+	for _, person := range people {
+		names = append(names, person.Name)
+	}
+	return names
+}
+
 // Filter keeps the people that keep accepts.
 func (people People) Filter(keep func(Person) bool) People {
 	return slices.DeleteFunc(slices.Clone(people), func(p Person) bool { return !keep(p) })
@@ -62,7 +70,7 @@ func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err
 		return nil, err
 	}
 	if list != "" {
-		if names, err = listedPeople(list, root, names); err != nil {
+		if names, err = ListedPeople(list, root, names); err != nil {
 			return nil, err
 		}
 	}
@@ -85,8 +93,8 @@ func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err
 // foldName makes spellings that look alike compare equal.
 func foldName(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
-// listedPeople keeps the folders that the first field, or else the first word, of a line names.
-func listedPeople(list, root string, folders []string) ([]string, error) {
+// ListedPeople keeps the folders that the first field, or else the first word, of a line names.
+func ListedPeople(list, root string, folders []string) ([]string, error) {
 	byName := map[string]string{}
 	for _, folder := range folders {
 		byName[foldName(folder)] = folder

@@ -29,7 +29,7 @@ func HoldOut(people People, c config.Validation, keepEveryone bool) (Split, erro
 	if keepEveryone || len(paired) < fewestToSplit {
 		return holdOutPhotos(people, c)
 	}
-	slices.SortFunc(paired, func(a, b Person) int { return cmp.Compare(lottery(a.Name), lottery(b.Name)) })
+	slices.SortFunc(paired, func(a, b Person) int { return cmp.Compare(Lottery(a.Name), Lottery(b.Name)) })
 	count := min(max(int(math.Round(c.Share*float64(len(paired)))), fewestHeld), c.MaxPeople)
 	var split Split
 	held := map[string]bool{}
@@ -41,7 +41,8 @@ func HoldOut(people People, c config.Validation, keepEveryone bool) (Split, erro
 	return split, nil
 }
 
-func lottery(name string) uint64 { return Random(0, name, 0).Uint64() }
+// Lottery orders names at random, but always alike.
+func Lottery(name string) uint64 { return Random(0, name, 0).Uint64() }
 
 // spread picks at most count photos, evenly, so that every sub-folder has its part.
 func spread(photos []Photo, count int) []Photo {

@@ -69,7 +69,7 @@ func (l *Loader) MostFrontal(photos []Photo, share float64) ([]Photo, error) {
 	err := Parallel(len(photos), func(i int) error {
 		ranking[i].Photo = photos[i]
 		if photos[i].Landmarks != nil {
-			ranking[i].turn = 1 - photos[i].Landmarks.likeness()
+			ranking[i].turn = 1 - photos[i].Landmarks.Likeness()
 			return nil
 		}
 		face, err := l.Load(photos[i])

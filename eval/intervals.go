@@ -10,6 +10,8 @@ import (
 // Interval holds a rate with 95% confidence.
 type Interval = [2]float64
 
+const normal975 = 1.959964
+
 // shareByPerson counts, for each person, the pairs that they are in and those that were accepted.
 type shareByPerson struct {
 	accepted, pairs []int64
@@ -42,8 +44,8 @@ func (s shareByPerson) interval(widen float64) Interval {
 }
 
 func wilson(rate, trials float64) Interval {
-	const z = 1.959964
-	spread := z * z / trials
+
+	spread := normal975 * normal975 / trials
 	centre, half := rate+spread/2, math.Sqrt(spread*rate*(1-rate)+spread*spread/4)
 	return Interval{max((centre-half)/(1+spread), 0), min((centre+half)/(1+spread), 1)}
 }

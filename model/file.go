@@ -31,6 +31,7 @@ const (
 	cardKey     = "gridface.card"
 	checksumKey = "gridface.checksum"
 	scriptName  = "torchscript"
+	peopleName  = "trained_on"
 )
 
 // File is a model file in Go memory. A checkpoint is one with further arrays, which a model ignores.
@@ -77,6 +78,9 @@ func (m *Model) Snapshot() (*File, error) {
 	err := m.Run(tensor.Inference, func(s *tensor.Scope) { file.Arrays = m.Weights.Arrays(s) })
 	if err == nil && m.script != nil {
 		file.Arrays[scriptName] = ByteArray(m.script)
+	}
+	if err == nil && len(m.TrainedOn) > 0 {
+		file.Arrays[peopleName] = ByteArray(m.TrainedOn)
 	}
 	return file, err
 }

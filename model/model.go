@@ -72,6 +72,7 @@ type Model struct {
 	Backbone   nn.Layer
 	Aggregator iagg.Aggregator
 	Classifier nn.Linear // only with Classes
+	TrainedOn  NameSet
 	script     []byte
 }
 
@@ -82,7 +83,7 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 	}
 	m := &Model{Card: card, Runtime: runtime}
 	if base != nil {
-		m.script = base.Arrays[scriptName].Bytes
+		m.script, m.TrainedOn = base.Arrays[scriptName].Bytes, base.Arrays[peopleName].Bytes
 	}
 	err := runtime.Run(tensor.Inference, func(s *tensor.Scope) {
 		builder := func(module string) nn.Builder {

@@ -14,7 +14,9 @@ func (t Tensor) Reshape(s *Scope, shape ...int) Tensor {
 }
 
 // ReshapeAs gives t the shape of other, which may vary between runs of a trace.
-func (t Tensor) ReshapeAs(s *Scope, other Tensor) Tensor { return s.binary(libtch.AtgReshapeAs, t, other) }
+func (t Tensor) ReshapeAs(s *Scope, other Tensor) Tensor {
+	return s.binary(libtch.AtgReshapeAs, t, other)
+}
 
 // Flatten merges the axes from first to last into one.
 func (t Tensor) Flatten(s *Scope, first, last int) Tensor {

@@ -87,7 +87,9 @@ func (f *folder) checkpoints() []string {
 }
 
 // results lists what an earlier run left. Checkpoints come last, so that removal cut short still leaves a run.
-func (f *folder) results() []string { return slices.Concat(f.matching(resultNames...), f.checkpoints()) }
+func (f *folder) results() []string {
+	return slices.Concat(f.matching(resultNames...), f.checkpoints())
+}
 
 func (f *folder) remove(paths []string) error {
 	for _, path := range paths {

@@ -209,14 +209,13 @@ func (r *run) keepsClassifier(people data.People) bool {
 func (r *run) train(ctx context.Context, checkpoint *model.File) (err error) {
 	var classes []string
 	if r.keepsClassifier(r.split.Train) {
-		for _, person := range r.split.Train {
-			classes = append(classes, person.Name)
-		}
+		classes = r.split.Train.Names()
 	}
 	if r.trainee, err = newTrainee(r.Settings, classes, r.Base, r.Runtime); err != nil {
 		return err
 	}
 	defer r.trainee.close()
+	r.trainee.TrainedOn = r.trainee.TrainedOn.With(r.split.Train.Names())
 	r.describe()
 	if checkpoint == nil {
 		err = r.begin(ctx)

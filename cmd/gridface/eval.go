@@ -1,54 +1,154 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/eval"
+	"github.com/gridface/gridface/eval/protocol"
+	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/report"
 )
 
+type evalFlags struct {
+	dataFlags
+	source                  protocol.Source
+	protocol, clips, report string
+	poolings                []string
+	noise                   float64
+	mirror, sets            bool
+}
+
 func (a *app) evalCommand() *cobra.Command {
-	var flags dataFlags
-	var noise float64
+	var f evalFlags
 	command := &cobra.Command{
-		Use: "eval MODEL", Args: cobra.ExactArgs(1),
-		RunE: func(c *cobra.Command, args []string) error {
-			m, _, err := a.openModel(args[0])
-			if err != nil {
-				return err
-			}
-			people, err := flags.findPeople()
-			if err != nil {
-				return err
-			}
-			var shots []data.Shot
-			var labels []int
-			for l, p := range people {
-				for i := range p.Photos {
-					shots = append(shots, data.Shot{Photo: &p.Photos[i], View: data.View{Misalignment: data.Misalign(data.Random(0, p.Photos[i].Name, 0), m.Input, noise)}})
-					labels = append(labels, l)
-				}
-			}
-			f, err := pipeline.Pipeline{Model: m, Loader: flags.loader(m.Input, 0), Mirror: true}.AllFeatures(c.Context(), shots)
-			if err != nil {
-				return err
-			}
-			for i := range f {
-				f[i] = model.Unit(f[i])
-			}
-			v, err := eval.AllPairs(c.Context(), m.Device, eval.Vectors{Rows: f}, labels).Verify()
-			if err != nil {
-				return err
-			}
-			return a.print(v, func(w io.Writer) { fmt.Fprintln(w, *v.TARAtFAR["1e-2"], *v.TARAtFAR["1e-3"]) })
-		},
+		Use: "eval MODEL --protocol NAME --data PATH", Short: "Measure a model on a benchmark", Args: cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error { return a.evaluate(c.Context(), f, args[0]) },
 	}
-	flags.addTo(command)
-	command.Flags().Float64Var(&noise, "landmark-noise", 0, "")
-	return command
+	f.addTo(command)
+	addNoiseFlag(command, &f.noise)
+	flags := command.Flags()
+	flags.StringVar(&f.protocol, "protocol", "folder", strings.Join(protocol.Names(), ", "))
+	flags.StringVar(&f.source.Pairs, "pairs", "", "the protocol's file or folder, if it is not in or beside --data")
+	flags.StringVar(&f.source.Gallery, "gallery", "", "lfw-identification: a list of the images to enrol")
+	flags.StringVar(&f.source.Probes, "probes", "", "lfw-identification: a list of the images to search for")
+	flags.StringSliceVar(&f.poolings, "pooling", nil, fmt.Sprintf("how sets are compared: one or more of %v", eval.Poolings))
+	flags.StringVar(&f.clips, "clips", "", "mild or harsh: test on 16-frame clips simulated from the photos")
+	flags.BoolVar(&f.sets, "sets", true, "folder: a person's sub-folder is one set; with --sets=false each photo counts alone")
+	flags.BoolVar(&f.mirror, "mirror", true, "average each face with its mirror image")
+	flags.StringVar(&f.report, "report", "", "a folder to write report.html into")
+	command.MarkFlagsMutuallyExclusive("clips", "landmark-noise")
+	return require(command, "data")
+}
+
+func (f *evalFlags) benchmark() (_ eval.Benchmark, err error) {
+	f.source.Data, f.source.People, f.source.Singly = f.root, f.people, !f.sets
+	if f.source.Landmarks, err = data.ReadLandmarks(f.landmarks); err != nil {
+		return eval.Benchmark{}, err
+	}
+	return protocol.Read(f.protocol, f.source)
+}
+
+func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (eval.Test, error) {
+	test := eval.Test{
+		Pipeline:      pipeline.Pipeline{Model: m, Loader: f.loader(m.Input, 0), Mirror: f.mirror, Progress: a.progress()},
+		LandmarkNoise: f.noise, Seed: settings.Seed, MaxUnreadable: settings.Data.MaxUnreadable, FindMistakes: f.report != "",
+	}
+	if severity, known := map[string]float64{"mild": data.Mild, "harsh": data.Harsh}[f.clips]; known {
+		test.Clips = &severity
+	} else if f.clips != "" {
+		return test, fmt.Errorf("--clips %s: choose mild or harsh", f.clips)
+	}
+	for _, name := range f.poolings {
+		if test.Poolings = append(test.Poolings, eval.Pooling(name)); !slices.Contains(eval.Poolings, eval.Pooling(name)) {
+			return test, fmt.Errorf("--pooling %s: choose from %v", name, eval.Poolings)
+		}
+	}
+	return test, nil
+}
+
+func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error {
+	reportPath := filepath.Join(f.report, report.FileName)
+	if err := atomicfile.CheckFree(reportPath, a.force); err != nil && f.report != "" {
+		return err
+	}
+	m, settings, err := a.openModel(modelPath)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	test, err := a.newTest(f, m, settings)
+	if err != nil {
+		return err
+	}
+	benchmark, err := f.benchmark()
+	if err != nil {
+		return err
+	}
+	results, err := test.Run(ctx, benchmark)
+	if err != nil {
+		return err
+	}
+	first, warnings := results[0], warningsOf(results[0])
+	for _, warning := range warnings {
+		logrus.Warn(warning)
+	}
+	var printed any = results
+	if len(results) == 1 {
+		printed = first
+	}
+	if err := a.print(printed, func(w io.Writer) { describeResults(w, results) }); err != nil || f.report == "" {
+		return err
+	}
+	page := report.Page{Title: fmt.Sprintf("%s on %s (%s)", modelPath, f.root, f.protocol), Headline: report.Headline(first.Figures), Warnings: warnings}
+	page.AddEvaluation(test, first)
+	page.AddSettings(map[string]any{"model": m.Architecture, "pooling": first.Pooling, "mirror": f.mirror, "landmark_noise": f.noise, "clips": f.clips})
+	return page.Write(reportPath)
+}
+
+func warningsOf(result *eval.Result) (warnings []string) {
+	if result.SeenPeople > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of these people have the names of people that the model was trained on, "+
+			"so the figures may be too good", result.SeenPeople))
+	}
+	for _, skipped := range result.Skipped {
+		warnings = append(warnings, "skipped "+skipped)
+	}
+	return warnings
+}
+
+func describeResults(w io.Writer, results []*eval.Result) {
+	first := results[0]
+	fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("%d images in %d items. %s", first.Images, first.Items, first.Note)))
+	for _, result := range results {
+		if len(results) > 1 || first.Images != first.Items {
+			fmt.Fprintln(w, "pooling:", result.Pooling)
+		}
+		for _, figures := range result.Shown() {
+			if figures.Name != "" {
+				fmt.Fprintln(w, figures.Name+":")
+			}
+			printTable(w, figures.Table())
+		}
+	}
+}
+
+func printTable(w io.Writer, rows [][]string) {
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(columns, "  "+strings.Join(row, "\t"))
+	}
+	_ = columns.Flush() // like the prints around it
 }

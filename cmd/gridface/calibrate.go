@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gridface/gridface/model"
+)
+
+func (a *app) calibrateCommand() *cobra.Command {
+	f := evalFlags{protocol: "folder"}
+	var far float64
+	command := &cobra.Command{
+		Use: "calibrate MODEL --data PATH --far 1e-3", Short: "Store in a model the threshold for a false accept rate", Args: cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			if !(far > 0 && far < 1) {
+				return fmt.Errorf("--far %g: it is a fraction between 0 and 1, such as 1e-3", far)
+			}
+			return a.calibrate(c.Context(), f, args[0], far)
+		},
+	}
+	f.addTo(command)
+	command.Flags().Float64Var(&far, "far", 1e-3, "the share of pairs of different people that may pass")
+	command.Flags().BoolVar(&f.sets, "sets", true, "a person's sub-folder is one set; with --sets=false each photo counts alone")
+	return require(command, "data")
+}
+
+func (a *app) calibrate(ctx context.Context, f evalFlags, path string, far float64) error {
+	settings, on, err := a.setUp("", nil)
+	if err != nil {
+		return err
+	}
+	file, err := model.Read(path)
+	if err != nil {
+		return err
+	}
+	m, err := file.Build(on)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	benchmark, err := f.benchmark()
+	if err != nil {
+		return err
+	}
+	if seen := benchmark.SeenBy(m); seen > 0 && !a.force {
+		return fmt.Errorf("%d of these people have the names of people that the model was trained on, which would make the threshold too lax: "+
+			"leave them out with --people, or use --force if only the names are the same", seen)
+	}
+	test, err := a.newTest(f, m, settings)
+	if err != nil {
+		return err
+	}
+	threshold, skipped, err := test.Calibrate(ctx, benchmark, far)
+	if warnSkipped(skipped); err != nil {
+		return err
+	}
+	file.Card.Threshold = threshold
+	if err := file.Write(file.Path); err != nil {
+		return err
+	}
+	return a.print(threshold, func(w io.Writer) {
+		fmt.Fprintf(w, "before: %s\nnow:    %s\nIt accepts %.1f%% of the pairs of one person.\n",
+			describeThreshold(m.Threshold), describeThreshold(threshold), 100*threshold.TAR)
+	})
+}

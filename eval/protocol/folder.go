@@ -1,0 +1,49 @@
+package protocol
+
+import (
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/eval"
+)
+
+// addPeople makes an item of each sub-folder and each loose photo, and returns each person's.
+func (b *builder) addPeople(people data.People) (items [][]int) {
+	b.Skippable = true
+	for _, person := range people {
+		loose, sets := person.Sets()
+		if b.Singly {
+			loose, sets = person.Photos, nil
+		}
+		var own []int
+		for _, set := range append(sets, data.Singly(loose)...) {
+			own = append(own, b.set(set.Name, person.Name, set.Photos...))
+		}
+		items = append(items, own)
+	}
+	return items
+}
+
+// readFolder compares all pairs. Strangers are left out, as two of them may or may not be the same.
+func readFolder(b *builder) error {
+	people, err := data.FindPeople(b.Data, b.People, nil)
+	known := people.Filter(func(p data.Person) bool { return !p.IsUnknown() })
+	if len(known) < len(people) {
+		b.Note = "The folder unknown is left out; the protocol tracks uses it."
+	}
+	b.addPeople(known)
+	b.Parts = []eval.Part{{AllPairs: true}}
+	return err
+}
+
+// readTracks is open-set identification, as on VIPL-TV. Each person's first set is enrolled, and all others are probes.
+func readTracks(b *builder) error {
+	people, err := data.FindPeople(b.Data, b.People, nil)
+	part := eval.Part{Classify: true}
+	for i, items := range b.addPeople(people) {
+		if !people[i].IsUnknown() {
+			part.Gallery, items = append(part.Gallery, items[0]), items[1:]
+		}
+		part.Probes = append(part.Probes, items...)
+	}
+	b.Parts = []eval.Part{part}
+	return err
+}

@@ -1,0 +1,236 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
+)
+
+// Test says how a model meets a benchmark.
+type Test struct {
+	pipeline.Pipeline
+	Poolings      []Pooling // none for the usual one
+	LandmarkNoise float64
+	Clips         *float64 // a severity at which each item becomes a clip simulated from its first photo
+	Seed          uint64
+	MaxUnreadable float64
+	FindMistakes  bool
+}
+
+// ClipFrames is the length of a simulated clip.
+const ClipFrames = 16
+
+type run struct {
+	Test
+	*Benchmark
+	frames  [][][]float32 // by item
+	images  int
+	skipped []error
+}
+
+// Run embeds each image once, and gives a result for each pooling.
+func (t Test) Run(ctx context.Context, benchmark Benchmark) (results []*Result, err error) {
+	r := &run{Test: t, Benchmark: &benchmark}
+	if err := r.embed(ctx); err != nil {
+		return nil, err
+	}
+	poolings := t.Poolings
+	if poolings == nil && t.Model.Card.Aggregator.Name == "mean" {
+		poolings = []Pooling{cmp.Or(benchmark.Pooling, ByMean)}
+	} else if poolings == nil {
+		poolings = []Pooling{ByModel}
+	}
+	for _, pooling := range poolings {
+		result, err := r.score(ctx, pooling)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, result)
+	}
+	return results, nil
+}
+
+// Shot is how the test shows a photo. Frame counts only in a simulated clip.
+func (t Test) Shot(photo *data.Photo, frame int) data.Shot {
+	if t.Clips == nil {
+		return data.Misaligned(photo, t.Model.Input, t.LandmarkNoise, t.Seed)
+	}
+	return data.Shot{Photo: photo, View: data.ClipFrame(data.Random(t.Seed, photo.Name, frame), t.Model.Input, *t.Clips)}
+}
+
+func (r *run) embed(ctx context.Context) error {
+	views := 1
+	r.Items = slices.Clone(r.Items)
+	if r.Clips != nil {
+		views = ClipFrames
+		for i := range r.Items {
+			r.Items[i].Photos, r.Items[i].Media = r.Items[i].Photos[:1], nil
+		}
+	}
+	var used []int
+	for _, item := range r.Items {
+		used = append(used, item.Photos...)
+	}
+	slices.Sort(used)
+	used = slices.Compact(used)
+	features := make([][][]float32, len(r.Photos))
+	shotAt := func(i int) data.Shot { return r.Shot(&r.Photos[used[i/views]], i%views) }
+	err := r.Features(ctx, len(used)*views, shotAt, func(i int, frame []float32, failure error) error {
+		if failure == nil {
+			features[used[i/views]] = append(features[used[i/views]], frame)
+		} else if !r.Skippable {
+			return fmt.Errorf("%w. The protocol lists it, and its pairs cannot be dropped", failure)
+		} else if i%views == 0 {
+			r.skipped = append(r.skipped, failure)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	r.images = len(used) - len(r.skipped)
+	r.gather(features)
+	return data.CheckUnreadable(r.skipped, len(used), r.MaxUnreadable)
+}
+
+// gather gives each item its frames, and drops the items that have none left.
+func (r *run) gather(features [][][]float32) {
+	var items []Item
+	places := map[int]int{}
+	for i, item := range r.Items {
+		item.Photos = slices.DeleteFunc(slices.Clone(item.Photos), func(photo int) bool { return features[photo] == nil })
+		if frames := slices.Concat(pick(features, item.Photos)...); len(frames) > 0 {
+			places[i], items, r.frames = len(items), append(items, item), append(r.frames, frames)
+			if r.Clips != nil {
+				items[places[i]].Photos = slices.Repeat(item.Photos, ClipFrames)
+			}
+		}
+	}
+	renumber := func(positions []int) (kept []int) {
+		for _, position := range positions {
+			if place, found := places[position]; found {
+				kept = append(kept, place)
+			}
+		}
+		return kept
+	}
+	r.Items, r.Parts = items, slices.Clone(r.Parts)
+	for i, part := range r.Parts {
+		r.Parts[i].Gallery, r.Parts[i].Probes = renumber(part.Gallery), renumber(part.Probes)
+	}
+}
+
+func (r *run) score(ctx context.Context, pooling Pooling) (*Result, error) {
+	vectors, weights, err := r.pool(pooling)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{
+		Pooling: pooling, Mirror: r.Mirror, LandmarkNoise: r.LandmarkNoise, Images: r.images, Items: len(r.Items),
+		SeenPeople: r.SeenBy(r.Model), Note: r.Note, Benchmark: r.Benchmark, Weights: weights,
+	}
+	for _, failure := range r.skipped {
+		result.Skipped = append(result.Skipped, failure.Error())
+	}
+	for _, part := range r.Parts {
+		figures := Figures{Name: part.Name}
+		err := r.compare(ctx, part, vectors, &figures)
+		if err == nil && part.Classify && len(r.Model.Classes) > 0 {
+			err = r.classify(&figures)
+		} else if err == nil && (part.Classify || part.Probes != nil) {
+			err = r.search(ctx, part, vectors, &figures)
+		}
+		if err != nil {
+			return nil, err
+		}
+		result.Parts = append(result.Parts, figures)
+	}
+	if result.Figures = firstOf(result.Parts); len(result.Parts) == 1 {
+		result.Parts = nil
+	} else if r.Averaged {
+		result.Figures = averageOf(result.Parts)
+	}
+	return result, nil
+}
+
+func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figures) (err error) {
+	var comparisons Comparisons
+	switch {
+	case part.AllPairs:
+		comparisons = AllPairs(ctx, r.Model.Device, vectors, r.people())
+	case part.Pairs != nil:
+		scores := vectors.scorePairs(part.Pairs)
+		comparisons = Listed(part.Pairs, scores, r.people())
+		if mean, deviation, ok := foldAccuracy(part.Pairs, scores); ok {
+			f.Accuracy, f.Deviation, f.Measure = &mean, &deviation, "over folds"
+		}
+	default:
+		return nil
+	}
+	if f.Verification, err = comparisons.Verify(); err != nil {
+		return err
+	}
+	if part.AllPairs {
+		f.Accuracy, f.Measure = new(f.Curve.BalancedAccuracy()), "balanced, at the best threshold"
+	}
+	if !r.FindMistakes {
+		return nil
+	}
+	f.Misses, f.FalseAccepts, err = comparisons.worst(f.Curve, 8)
+	for _, mistakes := range [][]Mistake{f.Misses, f.FalseAccepts} {
+		for i := 0; i < len(mistakes) && !part.AllPairs; i++ {
+			pair := part.Pairs[mistakes[i].A/2]
+			mistakes[i].A, mistakes[i].B = int(pair.A), int(pair.B)
+		}
+	}
+	return err
+}
+
+func (r *run) search(ctx context.Context, part Part, vectors Vectors, f *Figures) error {
+	if len(part.Gallery) == 0 || len(part.Probes) == 0 {
+		return errors.New("the gallery or the list of probes is empty")
+	}
+	searches, err := searchGallery(ctx, r.Model.Device, vectors, r.Items, r.people(), part)
+	if err == nil {
+		f.Identification, err = identify(searches, len(part.Gallery))
+	}
+	return err
+}
+
+// classify names each item by the model's classifier. Anyone who is not one of its classes should be called unknown.
+func (r *run) classify(f *Figures) error {
+	right := 0
+	for i, item := range r.Items {
+		probabilities, err := r.Model.Classify(r.frames[i])
+		if err != nil {
+			return fmt.Errorf("%s: %w", item.Name, err)
+		}
+		named := r.Model.Classes[slices.Index(probabilities, slices.Max(probabilities))]
+		if named == item.Person || strings.EqualFold(named, data.Unknown) && !slices.Contains(r.Model.Classes, item.Person) {
+			right++
+		}
+	}
+	f.Accuracy, f.Measure = new(float64(right)/float64(len(r.Items))), "of the classifier, with strangers as one class"
+	return nil
+}
+
+// Calibrate finds the threshold for a false accept rate over all pairs of a benchmark's items.
+func (t Test) Calibrate(ctx context.Context, benchmark Benchmark, far float64) (*model.Threshold, []error, error) {
+	r := &run{Test: t, Benchmark: &benchmark}
+	if err := r.embed(ctx); err != nil {
+		return nil, nil, err
+	}
+	vectors, _, err := r.pool(ByModel)
+	if err != nil {
+		return nil, nil, err
+	}
+	threshold, err := AllPairs(ctx, t.Model.Device, vectors, r.people()).Calibrate(far)
+	return threshold, r.skipped, err
+}

@@ -1,0 +1,84 @@
+package report
+
+import (
+	"html/template"
+	"image/color"
+	"io"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/plotutil"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// Chart is a line chart.
+type Chart struct {
+	Caption, X, Y string
+	LogX          bool
+	Rising        bool // the lines leave room for the legend at the bottom
+	Series        []Series
+}
+
+// Series is one line.
+type Series struct {
+	Name   string
+	Points plotter.XYs
+}
+
+// Add appends a point to the named line.
+func (c *Chart) Add(name string, x, y float64) {
+	i := 0
+	for i < len(c.Series) && c.Series[i].Name != name {
+		i++
+	}
+	if i == len(c.Series) {
+		c.Series = append(c.Series, Series{Name: name})
+	}
+	c.Series[i].Points = append(c.Series[i].Points, plotter.XY{X: x, Y: y})
+}
+
+// Draw turns the charts that have lines into figures.
+func (p *Page) Draw(charts ...Chart) (figures []Figure) {
+	for _, chart := range charts {
+		if len(chart.Series) > 0 {
+			figures = append(figures, Figure{[]template.URL{p.inline("image/svg+xml", chart.writeSVG)}, "chart", chart.Caption})
+		}
+	}
+	return figures
+}
+
+func (c Chart) writeSVG(w io.Writer) error {
+	p := plot.New()
+	p.X.Label.Text, p.Y.Label.Text, p.Legend.Top = c.X, c.Y, !c.Rising
+	for _, style := range []*draw.TextStyle{&p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &p.Legend.TextStyle} {
+		style.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
+	}
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 228}, color.Gray{Y: 228}
+	p.Add(grid)
+	for i, series := range c.Series {
+		line, points, err := plotter.NewLinePoints(series.Points)
+		if err != nil {
+			return err
+		}
+		line.Color, line.Width = plotutil.DarkColors[(i+2)%len(plotutil.DarkColors)], 1.5
+		line.Dashes = plotutil.Dashes(i / len(plotutil.DarkColors))
+		points.Color, points.Shape, points.Radius = line.Color, draw.CircleGlyph{}, 2
+		if p.Add(line); len(series.Points) != 2 && len(series.Points) <= 20 {
+			p.Add(points)
+		}
+		if series.Name != "" {
+			p.Legend.Add(series.Name, line)
+		}
+	}
+	if c.LogX && p.X.Min < p.X.Max {
+		p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
+	}
+	canvas, err := p.WriterTo(14*vg.Centimeter, 8.5*vg.Centimeter, "svg")
+	if err == nil {
+		_, err = canvas.WriteTo(w)
+	}
+	return err
+}
