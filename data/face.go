@@ -18,7 +18,8 @@ type Face struct {
 	width, height int
 	crop          config.Input
 	fromCrop      Similarity
-	isReadyCrop   bool // it has no surroundings, so its edge is repeated where a photo would end in black
+	landmarks     Landmarks // in the aligned crop
+	isReadyCrop   bool      // it has no surroundings, so its edge is repeated where a photo would end in black
 }
 
 // surroundings is how much wider than the crop a face is kept, for crops that are moved, turned or zoomed.
@@ -35,7 +36,10 @@ func NewFace(photo image.Image, landmarks Landmarks, crop config.Input) (*Face, 
 	case !image.Pt(int(real(centre)), int(imag(centre))).In(bounds.Sub(bounds.Min)):
 		return nil, fmt.Errorf("its landmarks lie outside its %d×%d pixels", bounds.Dx(), bounds.Dy())
 	}
-	return cutFace(photo, Fit(landmarks, Template(crop)).Inverse(), crop), nil
+	toCrop := Fit(landmarks, Template(crop))
+	face := cutFace(photo, toCrop.Inverse(), crop)
+	face.landmarks = toCrop.all(landmarks)
+	return face, nil
 }
 
 // NewReadyFace takes a photo that is already a crop. One of a standard size is taken to follow that size's template,
@@ -48,7 +52,7 @@ func NewReadyFace(photo image.Image, crop config.Input, asItIs bool) *Face {
 		fromCrop = Fit(Template(crop), Template(size))
 	}
 	face := cutFace(photo, fromCrop, crop)
-	face.isReadyCrop = true
+	face.isReadyCrop, face.landmarks = true, Template(crop)
 	return face
 }
 
@@ -89,6 +93,15 @@ func (f *Face) shrink(source *image.NRGBA, factor int) {
 			f.pixels = append(f.pixels, byte(r), byte(g), byte(b))
 		}
 	}
+}
+
+// LandmarksIn is where the landmarks appear in a view that is not mirrored.
+func (f *Face) LandmarksIn(view View) Landmarks {
+	landmarks := f.landmarks
+	for i, z := range landmarks {
+		landmarks[i] = view.showing(z)
+	}
+	return landmarks
 }
 
 // Render writes one view of the face into crop, as interleaved RGB.

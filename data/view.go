@@ -17,6 +17,11 @@ type View struct {
 
 func (v *View) source(z complex128) complex128 { return z + v.Misalignment.Apply(z) }
 
+// showing is the inverse of source.
+func (v *View) showing(z complex128) complex128 {
+	return Similarity{v.Misalignment.Scale + 1, v.Misalignment.Shift}.Inverse().Apply(z)
+}
+
 // Random returns a generator that depends only on its arguments.
 func Random(seed uint64, purpose string, index int) *rand.Rand {
 	hash := fnv.New64a()
@@ -61,10 +66,9 @@ func Augmented(random *rand.Rand, crop config.Input, a config.Augment) View {
 // It lists [2, n+1, n+1] values: x, then y, as shares of the crop.
 func (v *View) UndoTargets(crop config.Input, n int) []float32 {
 	width, height, count := float64(crop.Width), float64(crop.Height), (n+1)*(n+1)
-	undo := Similarity{v.Misalignment.Scale + 1, v.Misalignment.Shift}.Inverse()
 	targets := make([]float32, 2*count)
 	for i := range count {
-		z := undo.Apply(complex(width*float64(i%(n+1))/float64(n)-0.5, height*float64(i/(n+1))/float64(n)-0.5))
+		z := v.showing(complex(width*float64(i%(n+1))/float64(n)-0.5, height*float64(i/(n+1))/float64(n)-0.5))
 		targets[i], targets[count+i] = float32((real(z)+0.5)/width), float32((imag(z)+0.5)/height)
 	}
 	return targets

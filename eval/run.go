@@ -62,7 +62,12 @@ func (t Test) Shot(photo *data.Photo, frame int) data.Shot {
 	if t.Clips == nil {
 		return data.Misaligned(photo, t.Model.Input, t.LandmarkNoise, t.Seed)
 	}
-	return data.Shot{Photo: photo, View: data.ClipFrame(data.Random(t.Seed, photo.Name, frame), t.Model.Input, *t.Clips)}
+	random := data.Random(t.Seed, photo.Name, frame)
+	view := data.ClipFrame(random, t.Model.Input, *t.Clips)
+	more := data.Misalign(random, t.Model.Input, t.LandmarkNoise)
+	view.Misalignment.Scale += more.Scale
+	view.Misalignment.Shift += more.Shift
+	return data.Shot{Photo: photo, View: view}
 }
 
 func (r *run) embed(ctx context.Context) error {

@@ -69,7 +69,7 @@ func (r *run) checkpoint(l *learner) (*model.File, error) {
 }
 
 func (r *run) writeCheckpoint(file *model.File) (err error) {
-	if r.state.MetricsBytes, err = r.folder.syncMetrics(); err != nil {
+	if r.state.MetricsBytes, err = r.folder.log.sync(); err != nil {
 		return err
 	}
 	text, err := json.Marshal(r.state)

@@ -1,10 +1,8 @@
 package train
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,35 +13,25 @@ import (
 
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/report"
 )
 
 // The files of a run, beside model.FileName.
 const (
 	MetricsName     = "metrics.jsonl"
-	ReportName      = "report.html"
+	eventsName      = "events.out.tfevents.0.gridface"
 	SkippedName     = "skipped.txt"
 	checkpointsName = "checkpoints"
 	lockName        = ".lock"
 )
 
-var resultNames = []string{model.FileName, MetricsName, ReportName, SkippedName}
-
-// Metrics is one line of metrics.jsonl. Its figures are means over the steps since the line before.
-type Metrics struct {
-	Step            int                `json:"step"`
-	Stage           string             `json:"stage"`
-	Loss            float64            `json:"loss"`
-	Figures         map[string]float64 `json:"figures"`
-	LearningRate    float64            `json:"learning_rate"`
-	ImagesPerSecond float64            `json:"images_per_second"`
-	Validation      *Score             `json:"validation,omitempty"`
-}
+var resultNames = []string{model.FileName, MetricsName, eventsName, report.FileName, SkippedName}
 
 // folder is a run's place on disk, locked against other runs until close.
 type folder struct {
-	path    string
-	lock    *flock.Flock
-	metrics *os.File
+	path string
+	lock *flock.Flock
+	log  *metricsLog
 }
 
 func openFolder(path string) (*folder, error) {
@@ -61,8 +49,8 @@ func openFolder(path string) (*folder, error) {
 }
 
 func (f *folder) close() error {
-	if f.metrics != nil {
-		return errors.Join(f.metrics.Close(), f.lock.Unlock())
+	if f.log != nil {
+		return errors.Join(f.log.close(), f.lock.Unlock())
 	}
 	return f.lock.Unlock()
 }
@@ -122,30 +110,6 @@ func (f *folder) addCheckpoint(file *model.File, step, keep int) error {
 	}
 	paths := f.checkpoints()
 	return f.remove(paths[:max(len(paths)-keep, 0)])
-}
-
-// openMetrics drops the lines after a checkpoint, whose steps will be taken again.
-func (f *folder) openMetrics(keepBytes int64) (err error) {
-	if f.metrics, err = os.OpenFile(filepath.Join(f.path, MetricsName), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o666); err != nil {
-		return err
-	}
-	size, err := f.metrics.Seek(0, io.SeekEnd)
-	if err != nil {
-		return err
-	}
-	return f.metrics.Truncate(min(size, keepBytes))
-}
-
-func (f *folder) appendMetrics(line Metrics) error { return json.NewEncoder(f.metrics).Encode(line) }
-
-func (f *folder) syncMetrics() (size int64, err error) {
-	if f.metrics == nil {
-		return 0, nil
-	}
-	if err := f.metrics.Sync(); err != nil {
-		return 0, err
-	}
-	return f.metrics.Seek(0, io.SeekEnd)
 }
 
 func (f *folder) listSkipped(unreadable []error) error {

@@ -126,7 +126,7 @@ func (l *loop) review(ctx context.Context, rate float64, validating, saving bool
 		}
 		line.Validation = l.state.Latest
 	}
-	err := l.folder.appendMetrics(line)
+	err := l.folder.log.add(line)
 	if err == nil && saving && problem == "" {
 		err = l.save()
 	}
@@ -161,7 +161,15 @@ func (l *loop) giveUp(problem string) error {
 	if l.folder.hasModel() {
 		kept = "The last good model is " + l.folder.modelPath()
 	}
-	return fmt.Errorf("stage %s stopped at step %d: %s. %s", l.stage.name, l.state.Step, problem, kept)
+	return failure{fmt.Errorf("stage %s stopped at step %d: %s. %s", l.stage.name, l.state.Step, problem, kept)}
+}
+
+type failure struct{ error }
+
+// IsFailure reports whether a run ended because it diverged or collapsed.
+func IsFailure(err error) bool {
+	_, failed := errors.AsType[failure](err)
+	return failed
 }
 
 // adoptBest makes the stage's best weights the model's.
@@ -192,6 +200,9 @@ func (l *loop) finish(ctx context.Context) error {
 		err = final.Write(l.folder.modelPath())
 	}
 	if err != nil {
+		return err
+	}
+	if err := l.writeReport(ctx); err != nil {
 		return err
 	}
 	l.state.Finished, l.state.Threshold = true, l.Threshold

@@ -225,7 +225,10 @@ func (r *run) train(ctx context.Context, checkpoint *model.File) (err error) {
 		logrus.Infof("continuing from step %d", r.state.Done)
 	}
 	if err == nil {
-		err = errors.Join(r.folder.openMetrics(r.state.MetricsBytes), r.folder.listSkipped(r.unreadable))
+		r.folder.log, err = openMetrics(r.Folder, r.state.MetricsBytes)
+	}
+	if err == nil {
+		err = r.folder.listSkipped(r.unreadable)
 	}
 	for ; err == nil; checkpoint = nil {
 		if err = r.runStage(ctx, checkpoint); err != nil || r.state.Finished {

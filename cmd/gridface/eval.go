@@ -49,7 +49,6 @@ func (a *app) evalCommand() *cobra.Command {
 	flags.BoolVar(&f.sets, "sets", true, "folder: a person's sub-folder is one set; with --sets=false each photo counts alone")
 	flags.BoolVar(&f.mirror, "mirror", true, "average each face with its mirror image")
 	flags.StringVar(&f.report, "report", "", "a folder to write report.html into")
-	command.MarkFlagsMutuallyExclusive("clips", "landmark-noise")
 	return require(command, "data")
 }
 

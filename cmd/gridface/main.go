@@ -79,7 +79,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.trainCommand(), a.finetuneCommand(), a.benchCommand(), a.configCommand(), a.synthCommand(),
-		a.evalCommand(), a.calibrateCommand(), a.embedCommand(), a.rectifyCommand(),
+		a.evalCommand(), a.calibrateCommand(), a.ablateCommand(), a.embedCommand(), a.rectifyCommand(),
 		a.infoCommand(), a.importCommand(), a.exportCommand(),
 	}
 }

@@ -22,6 +22,14 @@ func (b *builder) addPeople(people data.People) (items [][]int) {
 	return items
 }
 
+// AllPairs compares every two photos of the people.
+func AllPairs(people data.People) eval.Benchmark {
+	b := newBuilder(Source{Singly: true})
+	b.addPeople(people)
+	b.Parts = []eval.Part{{AllPairs: true}}
+	return b.Benchmark
+}
+
 // readFolder compares all pairs. Strangers are left out, as two of them may or may not be the same.
 func readFolder(b *builder) error {
 	people, err := data.FindPeople(b.Data, b.People, nil)

@@ -59,7 +59,7 @@ func Read(name string, source Source) (eval.Benchmark, error) {
 			return eval.Benchmark{}, fmt.Errorf("the protocol %s has no use for --%s", name, flag)
 		}
 	}
-	b := &builder{Source: source, photoAt: map[string]int{}, itemAt: map[string]int{}}
+	b := newBuilder(source)
 	if _, err := os.Stat(source.Data); err != nil {
 		return b.Benchmark, err
 	}
@@ -73,6 +73,10 @@ type builder struct {
 	Source
 	eval.Benchmark
 	photoAt, itemAt map[string]int
+}
+
+func newBuilder(source Source) *builder {
+	return &builder{Source: source, photoAt: map[string]int{}, itemAt: map[string]int{}}
 }
 
 // photo adds a photo unless its key is known.

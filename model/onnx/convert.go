@@ -49,7 +49,7 @@ func Convert(graph tensor.Graph, signature Signature) ([]byte, error) {
 		}
 	}
 	result := c.value(graph.Output)
-	c.nodes = c.nodes.bytes(1, nodeProto("Identity", []string{result}, outputName, nil))
+	c.nodes = c.nodes.Bytes(1, nodeProto("Identity", []string{result}, outputName, nil))
 	model := modelProto(c.nodes, c.initializers, signature)
 	if len(model) > math.MaxInt32 {
 		return nil, errors.New("the model is larger than the 2 GiB that an ONNX file can hold; export TorchScript instead")
@@ -91,13 +91,13 @@ func (c *converter) emit(op string, arguments ...any) string {
 		inputs = inputs[:len(inputs)-1]
 	}
 	output := c.fresh()
-	c.nodes = c.nodes.bytes(1, nodeProto(op, inputs, output, attributes))
+	c.nodes = c.nodes.Bytes(1, nodeProto(op, inputs, output, attributes))
 	return output
 }
 
 func (c *converter) constant(a tensor.Array) string {
 	name := c.fresh()
-	c.initializers = c.initializers.bytes(5, tensorProto(name, a))
+	c.initializers = c.initializers.Bytes(5, tensorProto(name, a))
 	return name
 }
 

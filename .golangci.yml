@@ -1,0 +1,13 @@
+version: "2"
+linters:
+  default: standard
+  enable: [copyloopvar, errorlint, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usetesting, wastedassign]
+  settings:
+    errcheck:
+      # Printing to the terminal, and closing what was only read.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (*github.com/google/renameio/v2.PendingFile).Cleanup]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,53 @@
+# LIBTORCH=DIR uses that LibTorch; otherwise one is installed. FLAVOUR=cpu|cuda overrides the choice between builds.
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+export LIBTORCH FLAVOUR
+
+PREFIX ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
+DIST := gridface-$(VERSION)-linux-$(shell uname -m)
+DEMO := runs/demo
+
+WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
+WITH_TOOLS := variables=$$(scripts/tools); eval "$$variables";
+
+.PHONY: build test lint demo bench bundle install dist clean
+
+build:
+	@$(WITH_TORCH) go build -ldflags '-X main.version=$(VERSION)' -o bin/gridface ./cmd/gridface
+	@echo "built bin/gridface"
+
+# One package at a time, as each uses every core.
+test:
+	@$(WITH_TORCH) go test -p 1 $(TESTFLAGS) ./...
+
+lint:
+	@$(WITH_TORCH) $(WITH_TOOLS) "$$LINTER" run ./...; go vet ./...; \
+	"$$PEER_TORCH" -m ruff check peer; "$$PEER_TORCH" -m ruff format --check peer; "$$PEER_TORCH" -m mypy peer
+
+demo: build
+	@echo "The demo's faces are synthetic: its figures say nothing about real people."
+	bin/gridface synth --out $(DEMO)/faces --people 200 --photos 6 --force
+	bin/gridface synth --out $(DEMO)/strangers --people 60 --photos 6 --seed 1 --force
+	bin/gridface train --data $(DEMO)/faces --out $(DEMO)/run --set train.steps=400 --set train.batch=64 --force
+	bin/gridface eval $(DEMO)/run --protocol folder --data $(DEMO)/strangers
+	bin/gridface rectify $(DEMO)/run $(DEMO)/strangers/synthetic-1-{1,2,3,4,5,6,7,8}/1.jpg --landmark-noise 0.15 --out $(DEMO)/rectified.png --force
+	@echo "Look at $(DEMO)/rectified.png and $(DEMO)/run/report.html."
+
+bench: build
+	@$(WITH_TOOLS) echo "PyTorch:"; "$$PEER_TORCH" peer/speed.py --batch 48
+	@echo "gridface:"; bin/gridface bench --recipe gridface-paper --set train.batch=48 --json
+
+bundle: build
+	@rm -rf dist/$(DIST); $(WITH_TORCH) scripts/bundle bin/gridface dist/$(DIST)
+	@cp -R scripts/install README.md LICENSE config.yaml docs dist/$(DIST)
+
+install: bundle
+	@dist/$(DIST)/install "$(PREFIX)"; rm -rf dist/$(DIST)
+
+dist: bundle
+	tar -C dist -c $(DIST) | gzip -1 >dist/$(DIST).tar.gz
+	@rm -rf dist/$(DIST)
+
+clean:
+	rm -rf bin dist $(DEMO)

@@ -1,0 +1,165 @@
+// Package ablate trains variants of one recipe over several seeds, and compares them on the same people.
+package ablate
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/eval"
+	"github.com/gridface/gridface/eval/protocol"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/train"
+)
+
+// Noises are the levels of landmark noise that every variant is tested at.
+var Noises = []float64{0, 0.05, 0.1, 0.15}
+
+// Variant is a change to the settings.
+type Variant struct {
+	Name string
+	Set  []string
+	Sets bool // it is tested on simulated clips
+}
+
+// usualPrior is the weight that the variant prior has, where the recipe has none.
+const usualPrior = 0.1
+
+// Variants lists those of the papers, for the given settings.
+func Variants(base *config.Settings) []Variant {
+	grid := fmt.Sprint("rectifier.grid=", base.Rectifier.Grid)
+	if base.Rectifier.Grid == 0 {
+		grid = "rectifier.grid=8"
+	}
+	prior := base.Loss.Prior
+	if prior == 0 {
+		prior = usualPrior
+	}
+	return []Variant{
+		{Name: "no-rectifier", Set: []string{"rectifier.grid=0"}},
+		{Name: "grid-1", Set: []string{"rectifier.grid=1"}},
+		{Name: "grid-2", Set: []string{"rectifier.grid=2"}},
+		{Name: "grid-4", Set: []string{"rectifier.grid=4"}},
+		{Name: "grid-8", Set: []string{"rectifier.grid=8"}},
+		{Name: "prior", Set: []string{grid, fmt.Sprint("loss.prior=", prior)}},
+		{Name: "no-prior", Set: []string{grid, "loss.prior=0"}},
+		{Name: "sequential", Set: []string{grid, "train.stages=prior,rectifier,backbone"}},
+		{Name: "mean", Set: []string{"aggregator.name=mean"}, Sets: true},
+		{Name: "paper", Set: []string{"aggregator.name=paper"}, Sets: true},
+		{Name: "adaptive", Set: []string{"aggregator.name=adaptive"}, Sets: true},
+	}
+}
+
+// Choose keeps the named variants, or all for none. A name of the form NAME:key=value+key=value makes a new one.
+func Choose(all []Variant, names []string) (chosen []Variant, err error) {
+	var known []string
+	for _, variant := range all {
+		known = append(known, variant.Name)
+	}
+	for _, name := range names {
+		name, changes, isNew := strings.Cut(name, ":")
+		switch i := slices.Index(known, name); {
+		case slices.ContainsFunc(chosen, func(v Variant) bool { return v.Name == name }) || !filepath.IsLocal(name):
+			return nil, fmt.Errorf("the variant %q needs another name, as it is also that of its folder", name)
+		case isNew:
+			chosen = append(chosen, Variant{Name: name, Set: strings.Split(changes, "+")})
+		case i >= 0:
+			chosen = append(chosen, all[i])
+		default:
+			return nil, fmt.Errorf("unknown variant %q: choose from %s, or write NAME:key=value+key=value", name, strings.Join(known, ", "))
+		}
+	}
+	if chosen == nil {
+		return all, nil
+	}
+	return chosen, nil
+}
+
+// Study describes an ablation.
+type Study struct {
+	Job      train.Job // its settings and loader are replaced for each run
+	Sources  config.Sources
+	Variants []Variant
+	Seeds    int
+	Test     data.People
+	// Loaders makes the loaders of the training and the test photos.
+	Loaders func(crop config.Input) (training, test *data.Loader)
+}
+
+// Run trains what is not trained yet, and tests everything. Variants with the same settings share their runs.
+func (s Study) Run(ctx context.Context) (rows []Row, err error) {
+	plans := make([]*config.Settings, len(s.Variants))
+	for i, variant := range s.Variants { // a wrong setting is refused before any training
+		sources := s.Sources
+		sources.Set = slices.Concat(sources.Set, variant.Set)
+		if plans[i], err = config.Load(sources); err != nil {
+			return nil, fmt.Errorf("variant %s: %w", variant.Name, err)
+		}
+	}
+	for i, variant := range s.Variants {
+		first := slices.IndexFunc(plans, func(other *config.Settings) bool {
+			return len(config.Differences(other, plans[i], func(string) bool { return false })) == 0
+		})
+		row := newRow(variant)
+		for seed := range s.Seeds {
+			job, settings := s.Job, *plans[i]
+			settings.Seed += uint64(seed)
+			job.Settings, job.Force = &settings, job.Force && first == i
+			job.Folder = filepath.Join(job.Folder, s.Variants[first].Name, fmt.Sprint("seed-", settings.Seed))
+			logrus.Infof("%s, seed %d", variant.Name, settings.Seed)
+			if err := s.trial(ctx, job, variant, &row); err != nil {
+				return nil, fmt.Errorf("variant %s: %w", variant.Name, err)
+			}
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+func (s Study) trial(ctx context.Context, job train.Job, variant Variant, row *Row) error {
+	var testLoader *data.Loader
+	job.Loader, testLoader = s.Loaders(job.Settings.Input)
+	trained, err := train.Run(ctx, job)
+	if train.IsFailure(err) { // a collapse is a finding, not a reason to lose the other variants
+		logrus.Warn(err)
+		row.Failures = append(row.Failures, err.Error())
+		return nil
+	} else if err != nil {
+		return err
+	}
+	m, err := model.Open(trained.Model, job.Runtime)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	test := eval.Test{
+		Pipeline:      pipeline.Pipeline{Model: m, Loader: testLoader, Mirror: true, Progress: job.Progress},
+		MaxUnreadable: job.Settings.Data.MaxUnreadable,
+	}
+	if variant.Sets || m.Card.Aggregator.Name != "mean" {
+		test.Clips, test.Mirror, row.On = new(data.Mild), false, "clips"
+	}
+	benchmark := protocol.AllPairs(s.Test)
+	for level, noise := range Noises {
+		test.LandmarkNoise = noise
+		results, err := test.Run(ctx, benchmark)
+		if err != nil {
+			return err
+		}
+		spread, err := test.LandmarkSpread(ctx, benchmark.Photos)
+		if err != nil {
+			return err
+		}
+		if err := row.add(level, results[0], spread); err != nil {
+			return err
+		}
+	}
+	return nil
+}

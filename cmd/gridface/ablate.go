@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/gridface/gridface/ablate"
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/report"
+	"github.com/gridface/gridface/train"
+)
+
+type ablateFlags struct {
+	trainFlags
+	test     dataFlags
+	variants []string
+	seeds    int
+}
+
+func (a *app) ablateCommand() *cobra.Command {
+	var f ablateFlags
+	command := &cobra.Command{
+		Use: "ablate --data PATH --test PATH --out DIR", Short: "Train and compare variants of a recipe, over several seeds", Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return a.ablate(c.Context(), f) },
+	}
+	f.trainFlags.addTo(command)
+	flags := command.Flags()
+	flags.StringVar(&f.test.root, "test", "", "a folder of the people to test on")
+	flags.StringVar(&f.test.people, "test-people", "", "a file that lists the test people to keep")
+	flags.StringVar(&f.test.landmarks, "test-landmarks", "", "their landmarks, if not in --landmarks")
+	flags.StringSliceVar(&f.variants, "variants", nil, "the variants to run, by name or as NAME:key=value+key=value (default: all)")
+	flags.IntVar(&f.seeds, "seeds", 3, "runs of each variant")
+	return require(command, "data", "test", "out")
+}
+
+func (a *app) newStudy(f ablateFlags) (study ablate.Study, err error) {
+	if f.seeds < 1 {
+		return study, errors.New("--seeds must be at least 1")
+	}
+	if f.test.aligned = f.aligned; f.test.landmarks == "" {
+		f.test.landmarks = f.landmarks
+	}
+	study = ablate.Study{
+		Job:     train.Job{Folder: f.out, Force: a.force, Progress: a.progress()},
+		Sources: config.Sources{Recipe: f.recipe, File: a.configFile, Set: a.set}, Seeds: f.seeds,
+	}
+	if study.Job.Settings, study.Job.Runtime, err = a.setUp(f.recipe, nil); err != nil {
+		return study, err
+	}
+	if study.Variants, err = ablate.Choose(ablate.Variants(study.Job.Settings), f.variants); err != nil {
+		return study, err
+	}
+	if study.Job.People, err = f.findPeople(); err != nil {
+		return study, err
+	}
+	study.Test, err = f.test.findPeople()
+	cache := data.CacheBytes(study.Job.Settings.Data.CacheMB)
+	study.Loaders = func(crop config.Input) (training, test *data.Loader) {
+		return f.loader(crop, cache), f.test.loader(crop, cache/2)
+	}
+	return study, err
+}
+
+func (a *app) ablate(ctx context.Context, f ablateFlags) error {
+	study, err := a.newStudy(f)
+	if err != nil {
+		return err
+	}
+	// The page of a study that is being continued may be replaced; any other may not.
+	pagePath := filepath.Join(f.out, report.FileName)
+	_, missing := os.Stat(filepath.Join(f.out, study.Variants[0].Name))
+	if err := atomicfile.CheckFree(pagePath, a.force || missing == nil); err != nil {
+		return err
+	}
+	rows, err := study.Run(ctx)
+	if err != nil {
+		return err
+	}
+	for _, warning := range ablate.Warnings(rows) {
+		logrus.Warn(warning)
+	}
+	if err := ablate.Page(f.out, rows, study.Job.Settings).Write(pagePath); err != nil {
+		return err
+	}
+	return a.print(rows, func(w io.Writer) {
+		for _, table := range ablate.Tables(rows) {
+			if table.Rows != nil {
+				fmt.Fprintln(w, table.Title)
+				printTable(w, append([][]string{table.Header}, table.Rows...))
+			}
+		}
+		fmt.Fprintln(w, "report:", pagePath)
+	})
+}

@@ -1,0 +1,80 @@
+package train
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/eval"
+	"github.com/gridface/gridface/eval/protocol"
+	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/report"
+)
+
+// writeReport shows the run, and its final model on the validation photos.
+func (r *run) writeReport(ctx context.Context) error {
+	page := report.Page{Title: "Training run " + r.Folder, Headline: fmt.Sprintf("%d steps, without validation", r.state.Done)}
+	if before := r.state.Before; before != nil && r.state.Best != nil && r.state.Best.Value < before.Value {
+		page.Warnings = append(page.Warnings, fmt.Sprintf("The model validates worse than the one it started from, which had %v.", before))
+	}
+	if len(r.unreadable) > 0 {
+		page.Warnings = append(page.Warnings, fmt.Sprintf("%d files were unreadable; %s lists them.", len(r.unreadable), SkippedName))
+	}
+	lines, _, err := readMetrics(r.folder.log.path, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	page.Add(report.Section{Title: "Training", Figures: page.Draw(trainingCharts(lines)...)})
+	if len(r.split.Validation) > 0 {
+		if err := r.addValidation(ctx, &page); err != nil {
+			return err
+		}
+	}
+	page.AddSettings(r.Settings)
+	return page.Write(filepath.Join(r.Folder, report.FileName))
+}
+
+func (r *run) addValidation(ctx context.Context, page *report.Page) error {
+	test := eval.Test{Pipeline: pipeline.Pipeline{Model: r.trainee.Model, Loader: r.Loader}, FindMistakes: true}
+	people, what := r.split.Validation, "photos"
+	if r.Settings.Aggregator.Name != "mean" {
+		const mostPeople = 50 // each photo becomes sixteen frames
+		test.Clips, people, what = new(data.Mild), nil, "clips simulated from photos"
+		for _, person := range r.split.Validation[:min(len(r.split.Validation), mostPeople)] {
+			people = append(people, data.Person{Name: person.Name, Photos: person.Photos[:2]})
+		}
+	}
+	benchmark := protocol.AllPairs(people)
+	benchmark.Note = "These are validation " + what + ". They chose the model, so new people may score a little lower."
+	results, err := test.Run(ctx, benchmark)
+	if err != nil {
+		return err
+	}
+	page.Headline = "Validation " + report.Headline(results[0].Figures)
+	page.AddEvaluation(test, results[0])
+	return nil
+}
+
+func trainingCharts(lines []Metrics) []report.Chart {
+	losses := report.Chart{Caption: "Losses, before their weights", X: "step"}
+	validation := report.Chart{Caption: "Validation", X: "step", Y: "true accept rate, %", Rising: true}
+	const mostPoints = 1000
+	for i, line := range lines {
+		for _, name := range slices.Sorted(maps.Keys(line.Figures)) {
+			if name != spreadFigure && name != coverageFigure && i%(1+len(lines)/mostPoints) == 0 {
+				losses.Add(line.Stage+": "+name, float64(line.Step), line.Figures[name])
+			}
+		}
+		if line.Validation == nil {
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(line.Validation.TARAtFAR)) {
+			validation.Add(line.Stage+": FAR "+key, float64(line.Step), 100*line.Validation.TARAtFAR[key])
+		}
+	}
+	return []report.Chart{losses, validation}
+}
