@@ -38,7 +38,7 @@ prior:
   faces: ""      # or else from this folder of aligned canonical faces
 
 loss:
-  name: triplet  # triplet, contrastive, softmax, cosface, arcface or adaface
+  name: contrastive # contrastive, triplet, softmax, cosface, arcface or adaface
   margin: -1     # -1 for the usual one: triplet 0.3, contrastive 0, cosface 0.4, arcface 0.5, adaface 0.4
   scale: 0       # multiplies cosines; 0 for the usual one: contrastive 16, the classifiers 64
   mining: all    # triplet only. all: every triplet that violates the margin; hardest: each anchor's nearest negative
@@ -49,7 +49,7 @@ loss:
 train:
   stages: [prior, photos] # in order, from those under `stages`. One with nothing to train is left out
   steps: 0                # 0 follows the data: `epochs` passes over it, and at least `min_steps`
-  epochs: 36
+  epochs: 28
   min_steps: 500
   batch: 128              # images in a step
   per_person: 4           # K: photos or sets of each person in a batch, for triplet and contrastive

@@ -181,22 +181,26 @@ func (l *layers) readEnvironment() error {
 		name, value, _ := strings.Cut(entry, "=")
 		if key, found := keys[name]; found {
 			l.Set(key, value)
-		} else if strings.HasPrefix(name, prefix) {
-			return fmt.Errorf("environment: %w", unknown(name, slices.Sorted(maps.Keys(keys))))
+		} else if names := slices.Sorted(maps.Keys(keys)); strings.HasPrefix(name, prefix) && levenshtein.ComputeDistance(name, nearest(name, names)) <= 2 {
+			// Others may be the user's own, such as a path to this program.
+			return fmt.Errorf("environment: %w", unknown(name, names))
 		}
 	}
 	return nil
 }
 
 func unknown(key string, known []string) error {
+	return fmt.Errorf("unknown setting %s; did you mean %s?", key, nearest(key, known))
+}
+
+func nearest(key string, known []string) string {
 	distance := func(candidate string) int {
 		if strings.HasSuffix(candidate, "."+key) && strings.Count(candidate, ".") == 1 {
 			return 0 // the section was left out
 		}
 		return levenshtein.ComputeDistance(key, candidate)
 	}
-	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	return fmt.Errorf("unknown setting %s; did you mean %s?", key, nearest)
+	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 }
 
 // asTyped accepts values as people type them, and refuses those that weak decoding would silently change.

@@ -73,7 +73,7 @@ func (m *Model) Export(format Format, sets bool) (*Exported, error) {
 		if sets {
 			images = images.Reshape(s, count, -1, 3, m.Input.Height, m.Input.Width)
 		}
-		return s.FromArray(images.Array(s)) // row-major, as callers will pass it
+		return images.RowMajor(s) // as callers will pass it
 	}
 	return out, m.Run(tensor.Inference, func(s *tensor.Scope) {
 		example := input(s, sampleFaces(m.Input, 0, 2*lengths[0]), 2)

@@ -118,9 +118,19 @@ func (m *Model) newBackbone(b nn.Builder) nn.Layer {
 		if m.script == nil {
 			tensor.Fail("a torchscript backbone comes only from `gridface import`; train it with `gridface finetune`")
 		}
-		return b.Script(m.script)
+		return m.inFittingLayout(b.Script(m.script))
 	}
 	return backbone.New(b, c.Name, backbone.Shape{Width: m.Input.Width, Height: m.Input.Height, Features: c.Features, Dropout: c.Dropout})
+}
+
+// inFittingLayout gives up channels-last for a foreign module that cannot take it, such as one that flattens by view().
+func (m *Model) inFittingLayout(foreign nn.Layer) nn.Layer {
+	if m.Run(tensor.Inference, func(s *tensor.Scope) {
+		foreign.Forward(s, s.Zeros(1, 3, m.Input.Height, m.Input.Width).ChannelsLast(s))
+	}) == nil {
+		return foreign
+	}
+	return nn.Sequential{nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.RowMajor(s) }), foreign}
 }
 
 // Close frees the weights.

@@ -88,8 +88,8 @@ func (t Tensor) ReLUInPlace(s *Scope) Tensor { return s.unary(libtch.AtgRelu_, t
 // ZerosLike has t's shape and layout, and holds zeros.
 func (t Tensor) ZerosLike(s *Scope) Tensor { return s.unary(libtch.AtgZerosLike, t) }
 
-// OnesLike has t's shape and layout, and holds ones.
-func (t Tensor) OnesLike(s *Scope) Tensor { return s.unary(libtch.AtgOnesLike, t) }
+// OnesLike holds a one for each finite value of t. LibTorch's own operator would bake the device into a trace.
+func (t Tensor) OnesLike(s *Scope) Tensor { return t.Detach(s).Times(s, 0).Plus(s, 1) }
 
 // Square is t × t.
 func (t Tensor) Square(s *Scope) Tensor { return t.Mul(s, t) }

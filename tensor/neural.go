@@ -74,6 +74,9 @@ func (t Tensor) MaxPool(s *Scope, w Window) Tensor {
 // Points outside repeat the border.
 func (t Tensor) Sample(s *Scope, grid Tensor) Tensor {
 	const bilinear, border = 0, 1
+	if s.mode.Gradients { // LibTorch's backward pass writes out of bounds at a NaN point
+		grid = s.op(func(out *libtch.Ctensor) { libtch.AtgNanToNum(out, grid.c(), 0, 0, 1, 0, -1, 0) })
+	}
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgGridSampler(out, t.c(), grid.c(), bilinear, border, 0) })
 }
 

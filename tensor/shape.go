@@ -89,6 +89,9 @@ func Concat(s *Scope, axis int, parts ...Tensor) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgCat(out, handles, len(parts), int64(axis)) })
 }
 
+// RowMajor lays the elements out in the order of their indices.
+func (t Tensor) RowMajor(s *Scope) Tensor { return s.unary(libtch.AtgContiguous, t) }
+
 // ChannelsLast lays [N, C, H, W] out with channels innermost, which convolutions run fastest on.
 func (t Tensor) ChannelsLast(s *Scope) Tensor {
 	return s.shimOp(func() (shim.Handle, error) { return shim.ChannelsLast(t.pointer()) })

@@ -47,8 +47,10 @@ func (m *meter) reset() {
 
 // diagnose says what is wrong with a run, if anything, and whether it is past recovery.
 func diagnose(means map[string]float64) (problem string, hopeless bool) {
-	if total := means[totalFigure]; math.IsNaN(total) || math.IsInf(total, 0) {
-		return fmt.Sprintf("the loss is %v. Lower train.learning_rate, or set precision=fp32", total), true
+	for _, mean := range means {
+		if math.IsNaN(mean) || math.IsInf(mean, 0) {
+			return "the loss is not finite. Lower train.learning_rate, or set precision=fp32", true
+		}
 	}
 	if coverage, measured := means[coverageFigure]; measured && coverage < 0.15 {
 		return fmt.Sprintf("the warp has collapsed: it reads %.0f%% of each face. Lower train.rates.rectifier or loss.prior, "+

@@ -68,9 +68,6 @@ func (c call) plumbing(name string) (string, bool) {
 		return c.emit("Gather", c.sizes(0), c.in(1)), true
 	case "to", "type_as":
 		return c.operand(0), true
-	case "ones_like":
-		one := c.emit("Cast", c.float(1), attribute{"to", elementTypes[c.DType]})
-		return c.emit("Expand", one, c.emit("Shape", c.in(0))), true
 	}
 	return "", false
 }

@@ -1,0 +1,150 @@
+package data_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"image"
+	"image/png"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kovidgoyal/imaging"
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/synthetic"
+	"github.com/gridface/gridface/internal/testkit"
+)
+
+func encoded(picture image.Image, encode func(io.Writer, image.Image) error) string {
+	var content bytes.Buffer
+	testkit.Must(0, encode(&content, picture))
+	return content.String()
+}
+
+func meanDifference(a, b []byte) (mean float64) {
+	if len(a) != len(b) {
+		return math.Inf(1)
+	}
+	for i := range a {
+		mean += math.Abs(float64(a[i])-float64(b[i])) / float64(len(a))
+	}
+	return mean
+}
+
+func pixelsOf(content string) []byte {
+	return imaging.AsRGBData8(testkit.Must(data.Decode([]byte(content))))
+}
+
+func TestLosslessFormatsGiveTheSamePixels(t *testing.T) {
+	face := synthetic.Face(0, 0, 0)
+	for name, content := range map[string]string{
+		"png": encoded(face, png.Encode), "bmp": encoded(face, bmp.Encode),
+		"tiff": encoded(face, func(w io.Writer, m image.Image) error { return tiff.Encode(w, m, nil) }),
+		"ppm":  "P6 112 112 255\n" + string(imaging.AsRGBData8(face)),
+	} {
+		if difference := meanDifference(pixelsOf(content), imaging.AsRGBData8(face)); difference != 0 {
+			t.Errorf("%s differs by %v", name, difference)
+		}
+	}
+	if got := pixelsOf("P5\n2 1\n255\n\x00\x80"); !bytes.Equal(got, []byte{0, 0, 0, 128, 128, 128}) {
+		t.Errorf("pgm gives %v", got)
+	}
+}
+
+func TestRealFilesAreTurnedUpright(t *testing.T) {
+	read := func(name string) []byte {
+		return pixelsOf(string(testkit.Must(os.ReadFile(testkit.Data(t, "image-formats/"+name)))))
+	}
+	for _, pattern := range []string{"exif-orientation/Landscape_%d.jpg", "pillow/hopper_orientation_%d.jpg", "pillow/hopper_orientation_%d.webp"} {
+		upright := read("pillow/hopper.png")
+		if strings.HasPrefix(pattern, "exif") {
+			upright = read(fmt.Sprintf(pattern, 1))
+		}
+		for tag := 2; tag <= 8; tag++ {
+			if difference := meanDifference(read(fmt.Sprintf(pattern, tag)), upright); difference > 8 {
+				t.Errorf("%s differs by %.1f", fmt.Sprintf(pattern, tag), difference)
+			}
+		}
+	}
+}
+
+func TestBadImagesNameTheCause(t *testing.T) {
+	good := encoded(synthetic.Face(0, 0, 0), png.Encode)
+	huge := []byte(good)
+	binary.BigEndian.PutUint64(huge[16:], 100_000<<32|100_000)
+	binary.BigEndian.PutUint32(huge[29:], crc32.ChecksumIEEE(huge[12:29]))
+	for _, bad := range [][2]string{{"", "empty"}, {"<html>", "not a JPEG"}, {good[:len(good)/2], "damaged"}, {string(huge), "limit"}} {
+		_, err := data.Decode([]byte(bad[0]))
+		testkit.Fails(t, err, bad[1])
+	}
+}
+
+func tree(t *testing.T, names ...string) string {
+	root := t.TempDir()
+	for _, name := range names {
+		testkit.Write(t, filepath.Join(root, name), "")
+	}
+	return root
+}
+
+func TestFoldersGiveSetsInNumericOrder(t *testing.T) {
+	root := tree(t, "ann/b.JPG", "ann/clip/10.png", "ann/clip/2.png", "ann/._b.jpg", "ann/notes.txt", ".git/x.jpg", "empty/readme")
+	people := testkit.Must(data.FindPeople(root, "", nil))
+	loose, sets := people[0].Sets()
+	if len(people) != 1 || len(loose) != 1 || len(sets) != 1 || sets[0].Photos[0].Name != "ann/clip/2.png" || len(sets[0].Photos) != 2 {
+		t.Errorf("got %+v", people)
+	}
+	testkit.OK(t, os.Symlink("..", filepath.Join(root, "ann/clip/up")))
+	_, err := data.FindPeople(root, "", nil)
+	testkit.Fails(t, err, "links back")
+	_, err = data.FindPeople(tree(t, "a.jpg"), "", nil)
+	testkit.Fails(t, err, "a folder with their name")
+}
+
+func TestPeopleListsAsUsersWriteThem(t *testing.T) {
+	root := tree(t, "Ann/1.jpg", "Ann Lee/1.jpg", "Bo/1.jpg", "Zoë/1.jpg")
+	list := filepath.Join(root, "list.txt")
+	for _, content := range []string{"Ann Lee\nZoë\n", "2\nAnn Lee\t5\nZoë\t1", "\ufeffname;photos\r\n\r\nann lee;5\r\nZoe\u0308;1\r\n", "# staff\n\"Ann Lee\" 5\nZoë 1\n"} {
+		if got := testkit.Must(data.FindPeople(root, testkit.Write(t, list, content), nil)).Names(); !slices.Equal(got, []string{"Ann Lee", "Zoë"}) {
+			t.Errorf("%q gives %q", content, got)
+		}
+	}
+	_, err := data.FindPeople(root, testkit.Write(t, list, "Bo\nCy\n"), nil)
+	testkit.Fails(t, err, "list.txt:2", "Cy")
+}
+
+func TestLandmarkFilesAsUsersSaveThem(t *testing.T) {
+	const header, row = "path,x1,y1,x2,y2,x3,y3,x4,y4,x5,y5\n", "ann/1.jpg,1.5,2,3,4,5,6,7,8,9,10\n"
+	root := tree(t, "ann/1.jpg", "bo/ann/1.jpg")
+	file, want := filepath.Join(root, "marks.csv"), data.Landmarks{1.5 + 2i, 3 + 4i, 5 + 6i, 7 + 8i, 9 + 10i}
+	for _, content := range []string{
+		header + row, row, "My landmarks\n\n" + strings.ToUpper(header) + row + ",,,\n" + row,
+		strings.NewReplacer(",", ";", "1.5", "1,5", "/", `\`, "\n", "\r\n").Replace(header + row),
+		testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(header+row, ",", "\t"))),
+		"n,x1,x2,x3,x4,x5,y1,y2,y3,y4,y5,Path\n0,1.5,3,5,7,9,2,4,6,8,10,\"" + filepath.Join(root, "ann/1.jpg") + "\"",
+	} {
+		people := testkit.Must(data.FindPeople(root, "", testkit.Must(data.ReadLandmarks(testkit.Write(t, file, content)))))
+		if got := people[0].Photos[0].Landmarks; got == nil || *got != want || people[1].Photos[0].Landmarks != nil {
+			t.Errorf("%q gives %v", content, got)
+		}
+	}
+	for content, phrase := range map[string]string{
+		header + strings.Replace(row, "4", "four", 1):    `marks.csv:2: field 5 is "four"`,
+		header + row + "bo/1.jpg,1,2\n":                  "marks.csv:3: there are 3 fields",
+		header + row + strings.Replace(row, "4", "0", 1): "already has other landmarks",
+		header: "no rows",
+	} {
+		_, err := data.ReadLandmarks(testkit.Write(t, file, content))
+		testkit.Fails(t, err, phrase)
+	}
+}

@@ -1,0 +1,167 @@
+package eval
+
+import (
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/gridface/gridface/internal/testkit"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/tensor"
+)
+
+func listOf(scores []float32, same []bool) Comparisons {
+	pairs, people := make([]Pair, len(scores)), make([]int, 2*len(scores))
+	for i := range pairs {
+		pairs[i], people[2*i], people[2*i+1] = Pair{A: int32(2 * i), B: int32(2*i + 1), Same: same[i]}, 2*i, 2*i+1
+	}
+	return Listed(pairs, scores, people)
+}
+
+func TestMetricsAgreeWithScikitLearn(t *testing.T) {
+	for _, levels := range []float64{20, 1e4, 1e9} { // from mostly ties to none
+		random, scores, same := rand.New(rand.NewPCG(1, 2)), make([]float32, 9000), make([]bool, 9000)
+		for i := range scores {
+			same[i] = i%3 == 0
+			scores[i] = float32(math.Round(math.Tanh(0.2*random.NormFloat64()+map[bool]float64{true: 0.5}[same[i]])*levels) / levels)
+		}
+		path := testkit.Write(t, filepath.Join(t.TempDir(), "scores"), string(testkit.Must(json.Marshal(map[string]any{"scores": scores, "same": same}))))
+		want, got := testkit.FromJSON[map[string]float64](t, testkit.Peer(t, testkit.ONNX, "readers.py", "metrics", path)), testkit.Must(listOf(scores, same).Verify())
+		testkit.Near(t, []float64{got.AUC, got.EER, got.Curve.BalancedAccuracy(), *got.TARAtFAR["1e-1"], *got.TARAtFAR["1e-2"], *got.TARAtFAR["1e-3"]},
+			[]float64{want["auc"], want["eer"], want["balanced"], want["1e-1"], want["1e-2"], want["1e-3"]}, 1e-6)
+		if got.TARAtFAR["1e-4"] != nil {
+			t.Error("6,000 impostor pairs cannot measure FAR 1e-4")
+		}
+	}
+}
+
+func TestConstantScoresEarnNothing(t *testing.T) {
+	v := testkit.Must(listOf(make([]float32, 100), slices.Repeat([]bool{true, false}, 50)).Verify())
+	testkit.Near(t, []float64{*v.TARAtFAR["1e-1"], v.EER, v.AUC}, []float64{0, 0.5, 0.5}, 0)
+}
+
+func TestFoldsChooseTheirThresholdElsewhere(t *testing.T) {
+	// Fold 1 teaches a threshold just below 0.8, which rejects fold 2's genuine pair; fold 2's suits fold 1.
+	pairs := []Pair{{Fold: 1, Same: true}, {Fold: 1}, {Fold: 2, Same: true}, {Fold: 2}}
+	mean, deviation, _ := foldAccuracy(pairs, []float32{0.8, 0.1, 0.5, 0.2})
+	testkit.Near(t, []float64{mean, deviation}, []float64{0.75, 0.25}, 0)
+}
+
+// population draws people from two groups that look alike within, as real people do.
+func population(random *rand.Rand, people, photos int) (vectors Vectors, labels []int) {
+	for person := range people {
+		centre, variety := make([]float64, 16), 0.2+random.Float64()
+		for i := range centre {
+			centre[i] = random.NormFloat64() + float64(min(person%4, 1))/2
+		}
+		for range photos {
+			row := make([]float32, len(centre))
+			for i := range row {
+				row[i] = float32(centre[i] + variety*random.NormFloat64()/2)
+			}
+			vectors.Rows, labels = append(vectors.Rows, model.Unit(row)), append(labels, person)
+		}
+	}
+	return vectors, labels
+}
+
+func TestBlocksCoverEachPairOnce(t *testing.T) {
+	vectors, labels := population(rand.New(rand.NewPCG(1, 2)), 700, 3)
+	for _, vectors.ByDistance = range []bool{false, true} {
+		seen := make([]int, len(labels)*len(labels))
+		testkit.OK(t, AllPairs(t.Context(), tensor.CPU, vectors, labels).Each(func(item, first int, scores []float32) {
+			for i, score := range scores {
+				if seen[item*len(labels)+first+i]++; i%97 == 0 {
+					testkit.Near(t, []float32{score}, []float32{vectors.score(int32(item), int32(first+i))}, 1e-4)
+				}
+			}
+		}))
+		for i, count := range seen {
+			if a, b := i/len(labels), i%len(labels); (count == 1) != (a < b) || count > 1 {
+				t.Fatalf("pair %d, %d was seen %d times", a, b, count)
+			}
+		}
+	}
+}
+
+func TestCalibratedIntervalHoldsOnOtherPeople(t *testing.T) {
+	const trials = 40
+	random, inside := rand.New(rand.NewPCG(3, 4)), 0
+	group := func() Comparisons {
+		vectors, labels := population(random, 100, 5)
+		return AllPairs(t.Context(), tensor.CPU, vectors, labels)
+	}
+	for range trials {
+		threshold := testkit.Must(group().Calibrate(1e-3))
+		_, impostors, err := group().acceptedByPerson([]float64{threshold.Score})
+		testkit.OK(t, err)
+		if far, _ := impostors[0].rate(); far >= threshold.Interval[0] && far <= threshold.Interval[1] {
+			inside++
+		}
+		if threshold.Interval[1] > 1e-2 {
+			t.Errorf("the interval %v is too wide to mean anything", threshold.Interval)
+		}
+	}
+	if inside < trials*9/10 {
+		t.Errorf("only %d of %d rates are inside", inside, trials)
+	}
+	_, err := group().Calibrate(1e-6)
+	testkit.Fails(t, err, "needs 10 people and 3000000 pairs")
+}
+
+func TestIdentificationByHand(t *testing.T) {
+	at := func(degrees float64) []float32 {
+		return []float32{float32(math.Cos(degrees * math.Pi / 180)), float32(math.Sin(degrees * math.Pi / 180))}
+	}
+	// People 0 and 1 are enrolled at 0° and 90°. Of 0's probes, two are nearer to it, one is not, and one ties.
+	vectors, people := Vectors{Rows: [][]float32{{1, 0}, {0, 1}, at(5), at(30), at(60), {0.5, 0.5}}}, []int{0, 1, 0, 0, 0, 0}
+	part := Part{Gallery: []int{0, 1}, Probes: []int{2, 3, 4, 5}}
+	for stranger := range 30 { // the fourth best, which FPIR 0.1 must reject, is at 23°
+		part.Probes, vectors.Rows, people = append(part.Probes, len(people)), append(vectors.Rows, at(-20-float64(stranger))), append(people, 2+stranger)
+	}
+	got := testkit.Must(identify(testkit.Must(searchGallery(t.Context(), tensor.CPU, vectors, make([]Item, len(people)), people, part)), 2))
+	testkit.Near(t, append(got.CMC, *got.TPIRAtFPIR["1e-1"]), []float64{0.5, 1, 0.25}, 0)
+}
+
+func TestRatesAreWithinTheirBudget(t *testing.T) {
+	testkit.Property(t, func(t *rapid.T) {
+		levels := rapid.SliceOfN(rapid.IntRange(-8, 8), 2, 80).Draw(t, "levels")
+		scores, same := make([]float32, len(levels)), make([]bool, len(levels))
+		for i, level := range levels {
+			scores[i], same[i] = float32(level)/8, i%2 == 0
+		}
+		far, best := rapid.Float64Range(0, 1).Draw(t, "far"), 0.0
+		for threshold := -8; threshold <= 9; threshold++ {
+			var accepted [2]float64
+			for i, level := range levels {
+				if level >= threshold {
+					accepted[i%2]++
+				}
+			}
+			if accepted[1] <= far*float64(len(levels)/2)+1e-9 {
+				best = max(best, accepted[0]/float64((len(levels)+1)/2))
+			}
+		}
+		testkit.Near(t, []float64{testkit.Must(listOf(scores, same).Curve()).TAR(far)}, []float64{best}, 1e-12)
+	})
+}
+
+func TestPoolingsByHand(t *testing.T) {
+	r := &run{
+		Benchmark: &Benchmark{Items: []Item{{Photos: []int{0, 1, 2}, Media: []string{"video", "video", "still"}}}},
+		frames:    [][][]float32{{{2, 0}, {5, 0}, {0, 1}}},
+	}
+	r.Model = &model.Model{Runtime: model.Runtime{Device: tensor.CPU}}
+	for by, want := range map[Pooling][]float32{
+		ByFirst: {1, 0}, ByPairs: {2.0 / 3, 1.0 / 3}, ByMean: model.Unit([]float32{2, 1}), ByMedia: model.Unit([]float32{1, 1}),
+	} {
+		vectors, _, err := r.pool(by)
+		testkit.OK(t, err)
+		testkit.Near(t, vectors.Rows[0], want, 1e-6)
+	}
+}

@@ -1,0 +1,259 @@
+package train
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/synthetic"
+	"github.com/gridface/gridface/internal/progress"
+	"github.com/gridface/gridface/internal/testkit"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/tensor"
+)
+
+func init() { logrus.SetLevel(logrus.ErrorLevel) }
+
+const tiny = "input.width=32 input.height=32 rectifier.grid=2 train.batch=16 train.steps=6 precision=fp32 validation.every=2 " +
+	"sets.max_frames=4 sets.min_frames=2 stages.sets.batch=24 stages.aggregator.batch=48 stages.mapping.batch=48 aggregator.hidden=16 "
+
+func faces(t *testing.T, people, photos int) string {
+	root := t.TempDir()
+	testkit.OK(t, synthetic.Write(root, people, photos, 0))
+	return root
+}
+
+func newJob(t *testing.T, root, recipe, set string, base *model.File) Job {
+	t.Helper()
+	sources := config.Sources{Recipe: recipe, Set: strings.Fields(tiny + set)}
+	if base != nil {
+		sources.Base = &base.Card.Architecture
+	}
+	c := testkit.Must(config.Load(sources))
+	return Job{
+		Settings: c, Runtime: model.Runtime{Device: tensor.CPU}, Base: base, Folder: filepath.Join(t.TempDir(), "run [1]"),
+		People: testkit.Must(data.FindPeople(root, "", nil)), Loader: data.NewLoader(c.Input, data.Alignment{}, 1<<30),
+	}
+}
+
+func mustRun(t *testing.T, job Job) *Result {
+	t.Helper()
+	before := tensor.Live()
+	result, err := Run(t.Context(), job)
+	if testkit.OK(t, err); tensor.Live() != before {
+		t.Errorf("%d tensors leaked", tensor.Live()-before)
+	}
+	return result
+}
+
+// onSteps calls back after each training step.
+type onSteps func()
+
+func (f onSteps) Advance(_, _ int) { f() }
+func (onSteps) Note(string)        {}
+func (onSteps) Close()             {}
+
+func (f onSteps) display(task string, _, _ int) progress.Bar {
+	if _, isStage := kinds[task]; !isStage {
+		return onSteps(func() {})
+	}
+	return f
+}
+
+func TestSchedules(t *testing.T) {
+	at := func(schedule string, step int, p plateau) float64 {
+		return rateFactor(config.Train{Schedule: schedule, Warmup: 0.2, Power: 2}, step, 20, p)
+	}
+	var p plateau
+	for _, improved := range []bool{true, false, true, false, false, false} {
+		p.observe(improved, 2)
+	}
+	testkit.Near(t, []float64{at("cosine", 0, p), at("cosine", 4, p), at("cosine", 8, p), at("polynomial", 12, p), at("plateau", 12, p)},
+		[]float64{0.2, 1, 0.5 + math.Sqrt2/4, 0.25, 0.1}, 1e-12)
+}
+
+func TestItLearns(t *testing.T) {
+	job := newJob(t, faces(t, 70, 5), "", "train.steps=120 train.batch=32 validation.share=0.3 validation.every=40 train.learning_rate=0.003", nil)
+	untrained := testkit.Must(model.New(model.Card{Architecture: job.Settings.Architecture}, nil, job.Runtime, 0))
+	defer untrained.Close()
+	job.Base = testkit.Must(untrained.Snapshot())
+	if result := mustRun(t, job); result.Validation.Value < result.Before.Value+0.2 || result.Threshold == nil {
+		t.Errorf("from %v to %v, with threshold %v", result.Before, result.Validation, result.Threshold)
+	}
+}
+
+func TestInterruptedRunsEndBitIdentical(t *testing.T) {
+	root := faces(t, 14, 4)
+	for _, recipe := range [][2]string{
+		{"small", "loss.prior=0.1 loss.name=adaface"},
+		{"small", "train.stages=rectifier,backbone train.optimizer=sgd train.schedule=plateau train.patience=1 loss.name=triplet data.cache_mb=1"},
+		{"video", "train.steps=4"},
+		{"iagg-paper", "rectifier.grid=0 train.steps=4 stages.mapping.length=1 stages.sets.length=1"},
+	} {
+		whole, broken := newJob(t, root, recipe[0], recipe[1], nil), newJob(t, root, recipe[0], recipe[1], nil)
+		want, stops := mustRun(t, whole), 0
+		for {
+			ctx, cancel := context.WithCancel(t.Context())
+			steps := 0
+			broken.Progress = onSteps(func() {
+				if steps++; steps == 1+stops%3 {
+					cancel()
+				}
+			}).display
+			got, err := Run(ctx, broken)
+			if cancel(); errors.Is(err, ErrInterrupted) {
+				stops++
+				continue
+			}
+			testkit.OK(t, err)
+			if stops < 3 || got.Steps != want.Steps || !bytes.Equal(testkit.Must(os.ReadFile(got.Model)), testkit.Must(os.ReadFile(want.Model))) {
+				t.Errorf("%v differs after %d stops", recipe, stops)
+			}
+			break
+		}
+		if kept := (&folder{path: broken.Folder}).checkpoints(); len(kept) != 2 {
+			t.Errorf("kept %v", kept)
+		}
+	}
+}
+
+func TestContinuingChecksThatItIsTheSameRun(t *testing.T) {
+	root := faces(t, 14, 4)
+	first := newJob(t, root, "", "", nil)
+	mustRun(t, first)
+	again := func(set string, force bool) (*Result, error) {
+		job := newJob(t, root, "", set, nil)
+		job.Folder, job.Force = first.Folder, force
+		return Run(t.Context(), job)
+	}
+	if !testkit.Must(again("train.log_every=3", false)).AlreadyFinished {
+		t.Error("a finished run trained again")
+	}
+	if longer := testkit.Must(again("train.steps=9", false)); longer.AlreadyFinished || longer.Steps != 9 {
+		t.Errorf("more steps gave %+v", longer)
+	}
+	_, err := again("train.steps=3", false)
+	testkit.Fails(t, err, "already taken 9 steps")
+	_, err = again("seed=4", false)
+	testkit.Fails(t, err, "seed was 0 and is now 4", "--force")
+
+	testkit.OK(t, os.Remove(filepath.Join(root, "synthetic-0-3/2.jpg")))
+	_, err = again("train.steps=9", false)
+	testkit.Fails(t, err, `"synthetic-0-3" had 4 photos`, "now has 3 photos")
+
+	notes := testkit.Write(t, filepath.Join(first.Folder, "notes.txt"), "the user's own")
+	if testkit.Must(again("", true)).Steps != 6 || string(testkit.Must(os.ReadFile(notes))) != "the user's own" {
+		t.Error("--force did not start afresh, or took more than the run's files")
+	}
+	testkit.OK(t, os.RemoveAll(filepath.Join(first.Folder, checkpointsName)))
+	_, err = again("", false)
+	testkit.Fails(t, err, "model.safetensors exists", "--force")
+
+	holder := testkit.Must(openFolder(first.Folder))
+	_, err = again("", true)
+	testkit.Fails(t, err, "another run is using")
+	testkit.OK(t, holder.close())
+}
+
+func TestDivergenceIsDiagnosedAndKeepsAModel(t *testing.T) {
+	root := faces(t, 14, 4)
+	base := testkit.Must(model.Read(mustRun(t, newJob(t, root, "", "", nil)).Model))
+	for set, phrase := range map[string]string{
+		"train.optimizer=sgd train.learning_rate=1e30":                                 "not finite",
+		"train.rates.rectifier=1e4 loss.undo=0 loss.deformation=0 validation.every=99": "the warp has collapsed",
+	} {
+		job := newJob(t, root, "", set+" train.steps=70", base)
+		_, err := Run(t.Context(), job)
+		testkit.Fails(t, err, phrase, "The last good model is")
+		kept := testkit.Must(model.Open(job.Folder, job.Runtime))
+		testkit.Must(kept.FrameFeatures(make([]byte, kept.Input.Bytes()), false))
+		kept.Close()
+	}
+
+	one := testkit.Must(os.ReadFile(filepath.Join(root, "synthetic-0-1/1.jpg")))
+	for _, photo := range testkit.Must(data.FindPeople(root, "", nil)).Photos() {
+		testkit.Write(t, photo.Path, string(one))
+	}
+	_, err := Run(t.Context(), newJob(t, root, "gridface-paper", "backbone.name=deepid rectifier.grid=0", nil))
+	testkit.Fails(t, err, "the embeddings have collapsed")
+}
+
+func TestBadDataIsListedOrRefused(t *testing.T) {
+	root := faces(t, 14, 4)
+	broken := testkit.Write(t, filepath.Join(root, "synthetic-0-1/broken.jpg"), "not an image")
+	job := newJob(t, root, "", "", nil)
+	if mustRun(t, job).Skipped != 1 {
+		t.Error("the broken file was not counted")
+	}
+	testkit.Contains(t, string(testkit.Must(os.ReadFile(filepath.Join(job.Folder, SkippedName)))), broken, "not a JPEG")
+
+	for _, name := range []string{"a", "b", "c", "d"} {
+		testkit.Write(t, filepath.Join(root, "synthetic-0-2", name+".png"), "")
+	}
+	for phrase, job := range map[string]Job{
+		"5 of 61 files are unreadable": newJob(t, root, "", "", nil),
+		"at least 2 people":            newJob(t, faces(t, 9, 1), "", "", nil),
+		"validation.share=0":           newJob(t, faces(t, 3, 2), "", "", nil),
+		"nothing is left to train":     newJob(t, faces(t, 3, 4), "", "train.freeze=rectifier,backbone", nil),
+	} {
+		_, err := Run(t.Context(), job)
+		testkit.Fails(t, err, phrase)
+	}
+}
+
+func TestFineTuning(t *testing.T) {
+	base := testkit.Must(model.Read(mustRun(t, newJob(t, faces(t, 14, 4), "", "rectifier.grid=0 loss.name=cosface", nil)).Model))
+	few := faces(t, 3, 6)
+
+	// Without validation the last weights are kept, so every module that learns must differ.
+	tuned := testkit.Must(model.Read(mustRun(t, newJob(t, few, "video", "train.freeze=backbone validation.share=0", base)).Model))
+	if !reflect.DeepEqual(model.Below("backbone.", tuned.Arrays), model.Below("backbone.", base.Arrays)) {
+		t.Error("the frozen backbone changed")
+	}
+	for _, name := range []string{"rectifier.local.weight", "aggregator.quality.3.weight"} {
+		if len(bytes.Trim(tuned.Arrays[name].Bytes, "\x00")) == 0 {
+			t.Errorf("%s did not learn", name)
+		}
+	}
+
+	harmful := mustRun(t, newJob(t, few, "", "rectifier.grid=0 loss.name=arcface train.learning_rate=0.3", base))
+	if harmful.Validation.Value < harmful.Before.Value {
+		t.Errorf("it went from %v to %v", harmful.Before, harmful.Validation)
+	}
+
+	_, err := Run(t.Context(), newJob(t, few, "", "backbone.features=64", base))
+	testkit.Fails(t, err, "backbone.features was 128")
+	onto := newJob(t, few, "", "", base)
+	onto.Folder, onto.Force = filepath.Dir(base.Path), true
+	_, err = Run(t.Context(), onto)
+	testkit.Fails(t, err, "would replace")
+}
+
+func TestTensorBoardReadsTheEvents(t *testing.T) {
+	job := newJob(t, faces(t, 14, 4), "", "", nil)
+	mustRun(t, job)
+	job.Settings.Train.Steps = 10
+	mustRun(t, job)
+	lines, _, err := readMetrics(filepath.Join(job.Folder, MetricsName), math.MaxInt64)
+	testkit.OK(t, err)
+	var got, want []float64
+	for _, line := range lines {
+		want = append(want, float64(line.Step), line.Loss)
+	}
+	for _, event := range testkit.FromJSON[map[string][][]float64](t, testkit.Peer(t, testkit.ONNX, "readers.py", "events", job.Folder))["photos/loss"] {
+		got = append(got, event...)
+	}
+	if testkit.Near(t, got, want, 1e-5); len(lines) != 5 {
+		t.Errorf("got %d lines", len(lines))
+	}
+}
