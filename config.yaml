@@ -89,7 +89,7 @@ stages:
   sets: {length: 0.5, batch: 256, optimizer: "", learning_rate: 0.0005, loss: contrastive}
 
 augment:
-  landmark_noise: 0.1 # each landmark moves by up to this deviation, in eye distances, before alignment
+  landmark_noise: 0.15 # each landmark moves by this deviation, in eye distances, before alignment
   mirror: true
   contrast: 0.25      # deviations, for pixels in 0–1
   brightness: 0.06
@@ -114,6 +114,17 @@ validation:
 data:
   cache_mb: 0          # memory for decoded faces; 0 for a quarter of what the machine has
   max_unreadable: 0.05 # a larger share of unreadable files stops a run; one such file never does
+
+detector:
+  path: ""       # a local copy of YuNet's face_detection_yunet_2023mar.onnx. Without one it is downloaded once, from:
+  url: https://github.com/opencv/opencv_zoo/raw/main/models/face_detection_yunet/face_detection_yunet_2023mar.onnx
+  min_score: 0.7 # what counts as a face
+
+video:
+  fps: 5         # frames looked at in each second
+  max_side: 1280 # larger frames are searched for faces at this size, which misses only the smallest
+  max_frames: 64 # kept of each track, evenly spaced
+  ffmpeg: ffmpeg # the program that decodes videos
 
 # What `finetune` changes in the settings above. A recipe may have such a section too.
 finetune:

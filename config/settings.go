@@ -15,6 +15,8 @@ type Settings struct {
 	Sets       Sets             `json:"sets"`
 	Validation Validation       `json:"validation"`
 	Data       Data             `json:"data"`
+	Detector   Detector         `json:"detector"`
+	Video      Video            `json:"video"`
 }
 
 // Architecture is all that is needed to build a model. Model files store it, so its JSON is part of their format.
@@ -149,4 +151,19 @@ type Validation struct {
 type Data struct {
 	CacheMB       int     `json:"cache_mb" validate:"min=0,max=100000000"`
 	MaxUnreadable float64 `json:"max_unreadable" validate:"min=0,max=1"`
+}
+
+// Detector says where the face detector is, and how sure it must be.
+type Detector struct {
+	Path     string  `json:"path"`
+	URL      string  `json:"url"`
+	MinScore float64 `json:"min_score" validate:"min=0.1,max=1"`
+}
+
+// Video says how videos are read.
+type Video struct {
+	FPS       float64 `json:"fps" validate:"min=0.01,max=240"`
+	MaxSide   int     `json:"max_side" validate:"min=160"`
+	MaxFrames int     `json:"max_frames" validate:"min=2"`
+	FFmpeg    string  `json:"ffmpeg"`
 }

@@ -63,5 +63,5 @@ func (l *Loader) RenderReadable(shots []Shot) (pixels []byte, skipped []error) {
 
 // Misaligned shows a photo under landmark noise. The same photo and seed always get the same error.
 func Misaligned(photo *Photo, crop config.Input, noise float64, seed uint64) Shot {
-	return Shot{photo, View{Misalignment: Misalign(Random(seed, photo.Name, 0), crop, noise)}}
+	return Shot{photo, View{Misalignment: Misalign(Random(seed, photo.Name, int(photo.record.offset)), crop, noise)}}
 }

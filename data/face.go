@@ -29,17 +29,22 @@ const surroundings = 1.6
 func NewFace(photo image.Image, landmarks Landmarks, crop config.Input) (*Face, error) {
 	centre, bounds := landmarks.mean(), photo.Bounds()
 	switch {
-	case !(landmarks.Likeness() > 0.5):
+	case !landmarks.FormFace():
 		return nil, errors.New("its landmarks do not form a face; the order is left eye, right eye, nose, left and right mouth corner, as seen in the image")
 	case cmplx.Abs(Fit(arcFaceTemplate, landmarks).Scale) < 0.03:
 		return nil, errors.New("its landmarks span about one pixel; they must be in pixels, not in shares of the image")
 	case !image.Pt(int(real(centre)), int(imag(centre))).In(bounds.Sub(bounds.Min)):
 		return nil, fmt.Errorf("its landmarks lie outside its %d×%d pixels", bounds.Dx(), bounds.Dy())
 	}
-	toCrop := Fit(landmarks, Template(crop))
+	return DetectedFace(photo, Detection{Landmarks: landmarks}, crop), nil
+}
+
+// DetectedFace is NewFace without the checks that a user's landmarks need.
+func DetectedFace(photo image.Image, d Detection, crop config.Input) *Face {
+	toCrop := Fit(d.Landmarks, Template(crop))
 	face := cutFace(photo, toCrop.Inverse(), crop)
-	face.landmarks = toCrop.all(landmarks)
-	return face, nil
+	face.landmarks = toCrop.all(d.Landmarks)
+	return face
 }
 
 // NewReadyFace takes a photo that is already a crop. One of a standard size is taken to follow that size's template,

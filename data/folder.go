@@ -11,10 +11,12 @@ import (
 	"github.com/maruel/natural"
 )
 
-// Photo is an image file.
+// Photo is an image, or a video that has not been cut into frames yet.
 type Photo struct {
 	Path      string
 	Name      string     // the path below the folder that the user named, with slashes
+	Central   bool       // a benchmark says that there is a face, in the middle or at Rough
+	record    record     // where it is in a pack
 	Landmarks *Landmarks // nil if none were given
 	Rough     *Landmarks // from a benchmark's box around the face, for want of better
 	Content   []byte     // the file's bytes, if it is inside another
@@ -23,10 +25,17 @@ type Photo struct {
 // MaxDepth is how deeply folders may nest below the one that the user names.
 const MaxDepth = 32
 
-// Files with these endings are tried; their content decides the format. Videos and formats that cannot be read
-// are among them so that they are reported, not passed over.
-var mediaEndings = strings.Fields(`.jpg .jpeg .jpe .jfif .png .webp .bmp .tif .tiff .gif .pgm .ppm .pbm .pnm
-	.heic .heif .avif .jxl .mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .wmv`)
+// Files with these endings are tried, and an image's content decides its format. AVIF and JPEG XL cannot be read,
+// and are listed so that they are reported, not passed over.
+var (
+	videoEndings = strings.Fields(".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .wmv .flv .3gp .mts .m2ts .ogv")
+	mediaEndings = append(strings.Fields(".jpg .jpeg .jpe .jfif .png .webp .bmp .tif .tiff .gif .pgm .ppm .pbm .pnm .heic .heif .avif .jxl"), videoEndings...)
+)
+
+// IsVideo goes by the file's ending.
+func (p Photo) IsVideo() bool {
+	return p.Content == nil && slices.Contains(videoEndings, strings.ToLower(filepath.Ext(p.Path)))
+}
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") || name == "__MACOSX" }
 
@@ -114,7 +123,7 @@ func FindInputs(inputs []string, asSets bool, landmarks *LandmarkTable) (sets []
 			}
 		}
 		if len(photos) == 0 {
-			return nil, errors.New(input + " holds no images")
+			return nil, errors.New(input + " holds no images or videos")
 		}
 		landmarks.Attach(photos)
 		if asSets {
@@ -130,7 +139,7 @@ func FindInputs(inputs []string, asSets bool, landmarks *LandmarkTable) (sets []
 func Singly(photos []Photo) []Set {
 	sets := make([]Set, len(photos))
 	for i, photo := range photos {
-		sets[i] = Set{photo.Path, photos[i : i+1]}
+		sets[i] = Set{photo.String(), photos[i : i+1]}
 	}
 	return sets
 }

@@ -82,6 +82,9 @@ func (l Landmarks) Likeness() float64 {
 	return math.Sqrt(cmplx.Abs(Fit(l, arcFaceTemplate).Scale * Fit(arcFaceTemplate, l).Scale))
 }
 
+// FormFace reports whether the points could be those of a face, even one in full profile.
+func (l Landmarks) FormFace() bool { return l.Likeness() > 0.5 }
+
 func middle(size config.Input) complex128 {
 	return complex(float64(size.Width-1)/2, float64(size.Height-1)/2)
 }

@@ -1,7 +1,9 @@
 package data
 
 import (
+	"encoding/csv"
 	"fmt"
+	"io"
 	"path"
 	"path/filepath"
 	"slices"
@@ -9,6 +11,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/internal/textfile"
 )
 
@@ -85,11 +88,24 @@ func (t *LandmarkTable) add(row textfile.Row, columns []int) error {
 	return nil
 }
 
+// WriteLandmarks saves the photos' landmarks exactly, in the form that ReadLandmarks reads.
+func WriteLandmarks(file string, photos []Photo) error {
+	rows := [][]string{landmarkColumns}
+	for _, photo := range photos {
+		row := []string{"./" + photo.Name} // so that no name can pass for a formula or a comment
+		for _, z := range photo.Landmarks {
+			row = append(row, fmt.Sprint(real(z)), fmt.Sprint(imag(z)))
+		}
+		rows = append(rows, row)
+	}
+	return atomicfile.Write(file, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) })
+}
+
 func pathKey(name string) string {
 	return strings.TrimPrefix(path.Clean(norm.NFC.String(strings.ReplaceAll(name, `\`, "/"))), "/")
 }
 
-// Attach gives each photo the row whose path is the longest ending of its own, and at least its Name.
+// Attach gives each photo without landmarks the row whose path is the longest ending of its own, and at least its Name.
 func (t *LandmarkTable) Attach(photos []Photo) {
 	if t == nil {
 		return

@@ -63,8 +63,12 @@ func (people People) Filter(keep func(Person) bool) People {
 	return slices.DeleteFunc(slices.Clone(people), func(p Person) bool { return !keep(p) })
 }
 
-// FindPeople lists a folder that has one sub-folder for each person. A list, if named, keeps only the people in it.
+// FindPeople lists a folder that has one sub-folder for each person, or an insightface pack.
+// A list, if named, keeps only the people in it.
 func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err error) {
+	if pack, isPack := findPack(root); isPack {
+		return packedPeople(pack, list)
+	}
 	files, names, err := listFolder(root)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 
 // Survey is what one pass over a data set found.
 type Survey struct {
-	People     People            // with only their readable photos
+	People     People            // with only their readable photos, and the landmarks that were detected
 	Checksums  map[string]string // by person: changes with their photos and landmarks
 	Unreadable []error
 }
@@ -20,7 +20,11 @@ func (l *Loader) Survey(ctx context.Context, people People, done func()) (*Surve
 	photos := people.Photos()
 	checksums, failures := make([]uint32, len(photos)), make([]error, len(photos))
 	err := Parallel(len(photos), func(i int) error {
-		_, checksums[i], failures[i] = l.read(photos[i])
+		if photos[i].IsPacked() { // millions are too many to read first; packs are checked as they are used
+			checksums[i] = uint32(photos[i].record.offset)
+		} else if _, checksums[i], failures[i] = l.read(&photos[i]); IsFatal(failures[i]) {
+			return failures[i]
+		}
 		done()
 		return ctx.Err()
 	})
@@ -30,11 +34,11 @@ func (l *Loader) Survey(ctx context.Context, people People, done func()) (*Surve
 	survey, next := &Survey{Checksums: map[string]string{}}, 0
 	for _, person := range people {
 		readable, sum := Person{Name: person.Name}, uint32(0)
-		for _, photo := range person.Photos {
+		for range person.Photos {
 			if failures[next] != nil {
 				survey.Unreadable = append(survey.Unreadable, failures[next])
 			} else {
-				readable.Photos, sum = append(readable.Photos, photo), sum+checksums[next]
+				readable.Photos, sum = append(readable.Photos, photos[next]), sum+checksums[next]
 			}
 			next++
 		}
@@ -48,6 +52,9 @@ func (l *Loader) Survey(ctx context.Context, people People, done func()) (*Surve
 
 // CheckUnreadable fails if all of the files are unreadable, or more than one and more than the share allowed.
 func CheckUnreadable(unreadable []error, total int, share float64) error {
+	if i := slices.IndexFunc(unreadable, IsFatal); i >= 0 {
+		return unreadable[i]
+	}
 	if len(unreadable) < total && len(unreadable) <= max(1, int(share*float64(total))) {
 		return nil
 	}
@@ -55,7 +62,7 @@ func CheckUnreadable(unreadable []error, total int, share float64) error {
 	for _, err := range unreadable[:min(len(unreadable), 5)] {
 		fmt.Fprintf(&first, "\n  %v", err)
 	}
-	return fmt.Errorf("%d of %d files are unreadable, and data.max_unreadable allows %g%%. The first:%s",
+	return fmt.Errorf("%d of %d files are unreadable or show no clear face, and data.max_unreadable allows %g%%. The first:%s",
 		len(unreadable), total, 100*share, first.String())
 }
 
@@ -84,4 +91,38 @@ func (l *Loader) MostFrontal(photos []Photo, share float64) ([]Photo, error) {
 		frontal[i] = ranking[i].Photo
 	}
 	return frontal, err
+}
+
+// Readable keeps the photos that give a face, and the people who have one.
+func (l *Loader) Readable(people People) (kept People) {
+	for _, person := range people {
+		person.Photos = slices.DeleteFunc(slices.Clone(person.Photos), func(photo Photo) bool {
+			_, err := l.Load(photo)
+			return err != nil
+		})
+		if len(person.Photos) > 0 {
+			kept = append(kept, person)
+		}
+	}
+	return kept
+}
+
+// Detected lists the photos that have landmarks after a survey, and had none before it.
+func Detected(before, after People) (photos []Photo) {
+	had := map[string]bool{}
+	for _, person := range before {
+		for _, photo := range person.Photos {
+			if photo.Landmarks != nil {
+				had[photo.Path] = true
+			}
+		}
+	}
+	for _, person := range after {
+		for _, photo := range person.Photos {
+			if photo.Landmarks != nil && !had[photo.Path] {
+				photos = append(photos, photo)
+			}
+		}
+	}
+	return photos
 }

@@ -29,6 +29,7 @@ type Result struct {
 	Images        int       `json:"images"`
 	Items         int       `json:"items"` // photos, videos or templates
 	SeenPeople    int       `json:"people_seen_in_training"`
+	Undetected    int       `json:"faces_not_detected"`
 	Skipped       []string  `json:"skipped,omitempty"`
 	Note          string    `json:"note,omitempty"`
 

@@ -77,7 +77,12 @@ func (c Comparisons) Calibrate(far float64) (*model.Threshold, error) {
 	}
 	// The interval is for the rate on another group of people, which varies as this group's does.
 	const bothGroups = 2
+	var tail []model.Cut
+	for rate := 0.1; curve.CanMeasure(rate); rate /= math.Sqrt(10) {
+		tail = append(tail, model.Cut{FAR: rate, Score: curve.At(rate).Threshold})
+	}
 	return &model.Threshold{
+		Tail:  tail,
 		Score: point.Threshold, FAR: far, Interval: impostors[0].interval(bothGroups),
 		TAR: curve.TAR(far), People: len(people), Impostors: curve.all().Impostors,
 	}, nil

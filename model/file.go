@@ -100,6 +100,17 @@ func (f *File) Checksum() string {
 	return fmt.Sprintf("%08x", hash.Sum32())
 }
 
+// Identity is the same for models that give the same vectors, whatever their thresholds.
+func (m *Model) Identity() (string, error) {
+	file, err := m.Snapshot()
+	if err != nil {
+		return "", err
+	}
+	delete(file.Arrays, peopleName)
+	b := m.Card.Backbone
+	return fmt.Sprintf("%s %dx%d %g/%g %t %s", b.Name, m.Input.Width, m.Input.Height, b.Mean, b.Std, b.BGR, file.Checksum()), nil
+}
+
 // Write saves the file atomically.
 func (f *File) Write(path string) error {
 	card, err := json.Marshal(f.Card)

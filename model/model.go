@@ -26,16 +26,6 @@ type Card struct {
 	Classes   []string   `json:"classes,omitempty"` // of the classifier, if the model keeps one
 }
 
-// Threshold is the score above which two faces count as one person.
-type Threshold struct {
-	Score     float64    `json:"score"`
-	FAR       float64    `json:"far"`
-	Interval  [2]float64 `json:"far_interval"` // where the FAR on other, similar people lies, with 95% confidence
-	TAR       float64    `json:"tar"`
-	People    int        `json:"people"`
-	Impostors int64      `json:"impostor_pairs"`
-}
-
 // Runtime is where and how a model computes.
 type Runtime struct {
 	Device tensor.Device

@@ -42,6 +42,17 @@ func NewDeconv(b Builder, c ConvShape) Func {
 	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.Deconv2d(s, weight, bias, c.geometry()) }
 }
 
+// NewFixedConv is a convolution that cannot learn, for inference on the builder's device in float32.
+// Any number of goroutines may use it at once.
+func NewFixedConv(b Builder, c ConvShape, weight, bias tensor.Tensor, relu bool) Func {
+	const typicalSide = 64
+	s := b.Scope
+	example := s.Zeros(1, c.In, typicalSide, typicalSide)
+	conv := tensor.NewFixedConv(s, weight.Reshape(s, c.weightShape()...), bias, example, c.geometry())
+	b.weights.cleanups = append(b.weights.cleanups, conv.Close)
+	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return conv.Apply(s, x, relu) }
+}
+
 // ConvNorm is a convolution without bias, batch normalisation, and perhaps ReLU.
 type ConvNorm struct {
 	weight   tensor.Tensor

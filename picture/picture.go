@@ -1,4 +1,4 @@
-// Package picture draws faces beside their rectified versions.
+// Package picture draws faces for people to look at.
 package picture
 
 import (

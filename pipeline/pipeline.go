@@ -59,7 +59,9 @@ func (p Pipeline) Features(ctx context.Context, count int, shotAt func(i int) da
 			return err
 		}
 		for i, failure := range r.failures {
-			if failure != nil {
+			if data.IsFatal(failure) {
+				return failure
+			} else if failure != nil {
 				features[i] = nil
 			}
 			if err := visit(batch*size+i, features[i], failure); err != nil {

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"fmt"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -75,6 +76,13 @@ func SetThreads(count int) error { return shim.SetThreads(count) }
 
 // Threads is how many CPU threads one operator may use.
 func Threads() int { return shim.Threads() }
+
+// ComputeAlone gives the calling goroutine a thread for life, whose operators use no other.
+// Several such workers run small jobs faster than threads that share each job.
+func ComputeAlone() {
+	runtime.LockOSThread() // never unlocked, so that the thread ends with the goroutine
+	shim.ComputeAlone()
+}
 
 // KeepFreedMemory makes the process reuse freed memory instead of returning it to the kernel, which would
 // have to zero it again on every step. It changes malloc for the whole process, so only a main package calls it.

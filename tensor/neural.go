@@ -70,6 +70,12 @@ func (t Tensor) MaxPool(s *Scope, w Window) Tensor {
 	})
 }
 
+// Doubled repeats each pixel of [N, C, H, W] two by two.
+func (t Tensor) Doubled(s *Scope) Tensor {
+	size := list(2*t.Size(2), 2*t.Size(3))
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgUpsampleNearest2d(out, t.c(), size, 2, 0, 1, 0, 1) })
+}
+
 // Sample reads images t bilinearly at grid [N, H, W, 2], whose (x, y) run from -1 to 1 between the image's edges.
 // Points outside repeat the border.
 func (t Tensor) Sample(s *Scope, grid Tensor) Tensor {

@@ -1,9 +1,12 @@
 package train
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
+
+	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
@@ -53,7 +56,7 @@ func (r *run) rendered(loader *data.Loader, sampler data.Sampler) feed {
 	return func(step int) batch {
 		plan := sampler(step)
 		pixels, failures := loader.Render(plan.Shots)
-		b := batch{pixels: pixels, labels: plan.Labels, lengths: plan.Lengths, images: len(plan.Shots), err: cmp.Or(failures...)}
+		b := batch{pixels: pixels, labels: plan.Labels, lengths: plan.Lengths, images: len(plan.Shots), err: r.excuse(plan, failures)}
 		if grid := r.Settings.Rectifier.Grid; grid > 0 {
 			for _, shot := range plan.Shots {
 				b.targets = append(b.targets, shot.View.UndoTargets(loader.Crop, grid)...)
@@ -61,6 +64,25 @@ func (r *run) rendered(loader *data.Loader, sampler data.Sampler) feed {
 		}
 		return b
 	}
+}
+
+// excuse lets a pack's broken records pass as black images, as packs are not read before a run.
+func (r *run) excuse(plan data.Plan, failures []error) error {
+	for i, failure := range failures {
+		if failure == nil {
+			continue
+		} else if !plan.Shots[i].Photo.IsPacked() {
+			return fmt.Errorf("a photo changed during the run: %w", failure)
+		}
+		if _, known := r.brokenRecords[failure.Error()]; !known {
+			logrus.Warn("skipped ", failure)
+			r.brokenRecords[failure.Error()] = failure
+		}
+	}
+	if r.shown += len(failures); len(r.brokenRecords) == 0 {
+		return nil
+	}
+	return data.CheckUnreadable(slices.Collect(maps.Values(r.brokenRecords)), r.shown, r.Settings.Data.MaxUnreadable)
 }
 
 // canonicalFeed shows the prior well-aligned frontal faces, in the same range of light as the rectifier will see.

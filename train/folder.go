@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/report"
@@ -21,11 +22,13 @@ const (
 	MetricsName     = "metrics.jsonl"
 	eventsName      = "events.out.tfevents.0.gridface"
 	SkippedName     = "skipped.txt"
+	validationName = "validation.txt"
+	landmarksName   = "detected.csv"
 	checkpointsName = "checkpoints"
 	lockName        = ".lock"
 )
 
-var resultNames = []string{model.FileName, MetricsName, eventsName, report.FileName, SkippedName}
+var resultNames = []string{model.FileName, MetricsName, eventsName, report.FileName, SkippedName, landmarksName, validationName}
 
 // folder is a run's place on disk, locked against other runs until close.
 type folder struct {
@@ -110,6 +113,28 @@ func (f *folder) addCheckpoint(file *model.File, step, keep int) error {
 	}
 	paths := f.checkpoints()
 	return f.remove(paths[:max(len(paths)-keep, 0)])
+}
+
+// recallLandmarks spares a resumed run the detection, and gives it the very landmarks that it began with.
+func (f *folder) recallLandmarks(people data.People) error {
+	for _, path := range f.matching(landmarksName) {
+		table, err := data.ReadLandmarks(path)
+		if err != nil {
+			return err
+		}
+		for _, person := range people {
+			table.Attach(person.Photos)
+		}
+	}
+	return nil
+}
+
+// listValidation names the held-out people, in the form that --people reads.
+func (f *folder) listValidation(split data.Split) error {
+	if split.SamePeople || len(split.Validation) == 0 {
+		return nil
+	}
+	return atomicfile.WriteBytes(filepath.Join(f.path, validationName), []byte(strings.Join(split.Validation.Names(), "\n")+"\n"))
 }
 
 func (f *folder) listSkipped(unreadable []error) error {

@@ -73,7 +73,7 @@ func (l *loop) takeSteps(ctx context.Context) error {
 	}
 	for step, b := range data.Ahead(state.Step, st.steps, feed) {
 		if b.err != nil {
-			return fmt.Errorf("a photo changed during the run: %w", b.err)
+			return b.err
 		}
 		rate := st.rate * rateFactor(c.Train, step, st.steps, state.Plateau)
 		if err := l.step(b, step, rate); err != nil {

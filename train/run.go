@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ type Job struct {
 	Settings *config.Settings
 	Runtime  model.Runtime
 	People   data.People
+	Skipped  []error // files that were already left out, such as videos without a clear face
 	Loader   *data.Loader
 	Base     *model.File // the model to fine-tune, or nil
 	Folder   string
@@ -45,6 +47,9 @@ type run struct {
 	Job
 	folder          *folder
 	unreadable      []error
+	brokenRecords   map[string]error // of a pack; only the feed uses these two
+	shown           int
+	detected        []data.Photo
 	split           data.Split
 	canonical       []data.Photo // from prior.faces
 	canonicalLoader *data.Loader
@@ -58,7 +63,7 @@ type run struct {
 func Run(ctx context.Context, job Job) (result *Result, err error) {
 	runtime.LockOSThread() // each thread that computes gets its own workers and kernel cache
 	defer runtime.UnlockOSThread()
-	r := &run{Job: job, state: state{Settings: job.Settings}}
+	r := &run{Job: job, state: state{Settings: job.Settings}, brokenRecords: map[string]error{}}
 	if r.folder, err = openFolder(job.Folder); err != nil {
 		return nil, err
 	}
@@ -97,7 +102,7 @@ func (r *run) prepare(ctx context.Context) (checkpoint *model.File, err error) {
 		}
 	}
 	if err == nil {
-		err = r.readData(ctx)
+		err = r.readData(ctx, checkpoint != nil)
 	}
 	if err == nil {
 		r.stages, err = planStages(r.Settings, len(r.split.Train.Photos()))
@@ -171,15 +176,24 @@ func (r *run) survey(ctx context.Context, loader *data.Loader, people data.Peopl
 	return survey, nil
 }
 
-func (r *run) readData(ctx context.Context) error {
+func (r *run) readData(ctx context.Context, resuming bool) error {
 	c := r.Settings
+	if resuming {
+		if err := r.folder.recallLandmarks(r.People); err != nil {
+			return err
+		}
+	}
+	r.unreadable = slices.Clone(r.Skipped)
 	survey, err := r.survey(ctx, r.Loader, r.People)
 	if err != nil {
 		return err
 	}
-	r.state.Data = survey.Checksums
+	r.state.Data, r.detected = survey.Checksums, data.Detected(r.People, survey.People)
 	if r.split, err = data.HoldOut(survey.People, c.Validation, r.keepsClassifier(survey.People)); err != nil {
 		return err
+	}
+	if len(r.split.Validation) > 0 && r.split.Validation[0].Photos[0].IsPacked() {
+		r.split.Validation = r.Loader.Readable(r.split.Validation)
 	}
 	if !c.UsesPrior() || c.Prior.Faces == "" {
 		return nil
@@ -228,7 +242,7 @@ func (r *run) train(ctx context.Context, checkpoint *model.File) (err error) {
 		r.folder.log, err = openMetrics(r.Folder, r.state.MetricsBytes)
 	}
 	if err == nil {
-		err = r.folder.listSkipped(r.unreadable)
+		err = errors.Join(r.folder.listSkipped(r.unreadable), r.folder.listValidation(r.split))
 	}
 	for ; err == nil; checkpoint = nil {
 		if err = r.runStage(ctx, checkpoint); err != nil || r.state.Finished {
@@ -256,10 +270,13 @@ func (r *run) begin(ctx context.Context) error {
 	if err == nil {
 		err = r.folder.remove(r.folder.results())
 	}
-	if err != nil {
+	if err == nil {
+		err = r.writeCheckpoint(first)
+	}
+	if err != nil || len(r.detected) == 0 {
 		return err
 	}
-	return r.writeCheckpoint(first)
+	return data.WriteLandmarks(filepath.Join(r.Folder, landmarksName), r.detected)
 }
 
 func (r *run) describe() {

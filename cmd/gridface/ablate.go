@@ -42,7 +42,7 @@ func (a *app) ablateCommand() *cobra.Command {
 	return require(command, "data", "test", "out")
 }
 
-func (a *app) newStudy(f ablateFlags) (study ablate.Study, err error) {
+func (a *app) newStudy(ctx context.Context, f ablateFlags) (study ablate.Study, err error) {
 	if f.seeds < 1 {
 		return study, errors.New("--seeds must be at least 1")
 	}
@@ -59,19 +59,19 @@ func (a *app) newStudy(f ablateFlags) (study ablate.Study, err error) {
 	if study.Variants, err = ablate.Choose(ablate.Variants(study.Job.Settings), f.variants); err != nil {
 		return study, err
 	}
-	if study.Job.People, err = f.findPeople(); err != nil {
+	if study.Job.People, study.Job.Skipped, err = a.findPeople(ctx, f.dataFlags); err != nil {
 		return study, err
 	}
-	study.Test, err = f.test.findPeople()
+	study.Test, _, err = a.findPeople(ctx, f.test)
 	cache := data.CacheBytes(study.Job.Settings.Data.CacheMB)
 	study.Loaders = func(crop config.Input) (training, test *data.Loader) {
-		return f.loader(crop, cache), f.test.loader(crop, cache/2)
+		return a.loader(f.faceFlags, crop, cache), a.loader(f.test.faceFlags, crop, cache/2)
 	}
 	return study, err
 }
 
 func (a *app) ablate(ctx context.Context, f ablateFlags) error {
-	study, err := a.newStudy(f)
+	study, err := a.newStudy(ctx, f)
 	if err != nil {
 		return err
 	}

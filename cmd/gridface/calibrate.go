@@ -42,7 +42,7 @@ func (a *app) calibrate(ctx context.Context, f evalFlags, path string, far float
 		return err
 	}
 	defer m.Close()
-	benchmark, err := f.benchmark()
+	benchmark, err := a.benchmark(ctx, f)
 	if err != nil {
 		return err
 	}

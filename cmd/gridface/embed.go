@@ -65,14 +65,14 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 		return nil, err
 	}
 	defer m.Close()
-	if !flags.sets && m.Aggregator.Traits().MinFrames > 1 {
-		return nil, fmt.Errorf("%s has the paper's aggregator, which cannot take single photos: give it folders of frames, with --sets", modelPath)
-	}
-	sets, err := flags.findInputs(inputs, flags.sets)
+	sets, skipped, err := a.findInputs(ctx, flags.faceFlags, inputs, flags.sets)
 	if err != nil {
 		return nil, err
 	}
-	result, names, photos := &embedResult{File: flags.out, Size: m.Size(), Skipped: []string{}}, make([]string, len(sets)), 0
+	if !flags.sets && m.Aggregator.Traits().MinFrames > 1 && slices.ContainsFunc(sets, func(s data.Set) bool { return len(s.Photos) == 1 }) {
+		return nil, fmt.Errorf("%s has the paper's aggregator, which cannot take single photos: give it videos, or folders of frames with --sets", modelPath)
+	}
+	result, names, photos := &embedResult{File: flags.out, Size: m.Size(), Skipped: []string{}}, make([]string, len(sets)), len(skipped)
 	for i, set := range sets {
 		names[i], photos = strings.ReplaceAll(set.Name, "\n", `\n`), photos+len(set.Photos)
 	}
@@ -84,8 +84,7 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 		return nil, err
 	}
 
-	var skipped []error
-	p := pipeline.Pipeline{Model: m, Loader: flags.loader(m.Input, 0), Mirror: flags.mirror, Progress: a.progress()}
+	p := pipeline.Pipeline{Model: m, Loader: a.loader(flags.faceFlags, m.Input, 0), Mirror: flags.mirror, Progress: a.progress()}
 	err = atomicfile.Write(flags.out, func(w io.Writer) error {
 		write, err := output(w, len(sets), m.Size())
 		if err != nil {

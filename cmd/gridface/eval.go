@@ -52,7 +52,11 @@ func (a *app) evalCommand() *cobra.Command {
 	return require(command, "data")
 }
 
-func (f *evalFlags) benchmark() (_ eval.Benchmark, err error) {
+func (a *app) benchmark(ctx context.Context, f evalFlags) (_ eval.Benchmark, err error) {
+	f.source.CutVideos = func(people data.People) (data.People, error) {
+		people, _, err := a.cutVideos(ctx, people)
+		return people, err
+	}
 	f.source.Data, f.source.People, f.source.Singly = f.root, f.people, !f.sets
 	if f.source.Landmarks, err = data.ReadLandmarks(f.landmarks); err != nil {
 		return eval.Benchmark{}, err
@@ -62,7 +66,7 @@ func (f *evalFlags) benchmark() (_ eval.Benchmark, err error) {
 
 func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (eval.Test, error) {
 	test := eval.Test{
-		Pipeline:      pipeline.Pipeline{Model: m, Loader: f.loader(m.Input, 0), Mirror: f.mirror, Progress: a.progress()},
+		Pipeline:      pipeline.Pipeline{Model: m, Loader: a.loader(f.faceFlags, m.Input, 0), Mirror: f.mirror, Progress: a.progress()},
 		LandmarkNoise: f.noise, Seed: settings.Seed, MaxUnreadable: settings.Data.MaxUnreadable, FindMistakes: f.report != "",
 	}
 	if severity, known := map[string]float64{"mild": data.Mild, "harsh": data.Harsh}[f.clips]; known {
@@ -92,7 +96,7 @@ func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error
 	if err != nil {
 		return err
 	}
-	benchmark, err := f.benchmark()
+	benchmark, err := a.benchmark(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -121,6 +125,9 @@ func warningsOf(result *eval.Result) (warnings []string) {
 	if result.SeenPeople > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d of these people have the names of people that the model was trained on, "+
 			"so the figures may be too good", result.SeenPeople))
+	}
+	if result.Undetected > 0 {
+		warnings = append(warnings, fmt.Sprintf("in %d images the face was not detected, so they were cropped by the benchmark's box or taken whole", result.Undetected))
 	}
 	for _, skipped := range result.Skipped {
 		warnings = append(warnings, "skipped "+skipped)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -23,16 +24,20 @@ func (f *faceFlags) addTo(command *cobra.Command) {
 	command.MarkFlagsMutuallyExclusive("landmarks", "aligned")
 }
 
-func (f *faceFlags) loader(crop config.Input, cacheBytes int) *data.Loader {
-	return data.NewLoader(crop, data.Alignment{ByLandmarks: f.landmarks != "", AsTheyAre: f.aligned}, cacheBytes)
+func (a *app) loader(f faceFlags, crop config.Input, cacheBytes int) *data.Loader {
+	return data.NewLoader(crop, data.Alignment{ByLandmarks: f.landmarks != "", AsTheyAre: f.aligned, Finder: a.detector}, cacheBytes)
 }
 
-func (f *faceFlags) findInputs(inputs []string, asSets bool) ([]data.Set, error) {
+// findInputs lists the sets to embed, with the videos cut into tracks, and the videos that gave none.
+func (a *app) findInputs(ctx context.Context, f faceFlags, inputs []string, asSets bool) (sets []data.Set, skipped []error, err error) {
 	landmarks, err := data.ReadLandmarks(f.landmarks)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		sets, err = data.FindInputs(inputs, asSets, landmarks)
 	}
-	return data.FindInputs(inputs, asSets, landmarks)
+	if err != nil {
+		return nil, nil, err
+	}
+	return a.detector.SetsWithFrames(ctx, sets, a.settings.Video)
 }
 
 // dataFlags name a data set.
@@ -43,16 +48,25 @@ type dataFlags struct {
 
 func (f *dataFlags) addTo(command *cobra.Command) {
 	f.faceFlags.addTo(command)
-	command.Flags().StringVar(&f.root, "data", "", "a folder with one sub-folder for each person")
+	command.Flags().StringVar(&f.root, "data", "", "a folder with one sub-folder for each person, or an insightface .rec pack")
 	command.Flags().StringVar(&f.people, "people", "", "a file that lists the people to keep, one on a line")
 }
 
-func (f *dataFlags) findPeople() (data.People, error) {
+func (a *app) findPeople(ctx context.Context, f dataFlags) (people data.People, skipped []error, err error) {
 	landmarks, err := data.ReadLandmarks(f.landmarks)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		people, err = data.FindPeople(f.root, f.people, landmarks)
 	}
-	return data.FindPeople(f.root, f.people, landmarks)
+	if err != nil {
+		return nil, nil, err
+	}
+	return a.cutVideos(ctx, people)
+}
+
+func (a *app) cutVideos(ctx context.Context, people data.People) (data.People, []error, error) {
+	people, skipped, err := a.detector.PeopleWithFrames(ctx, people, a.settings, a.progress())
+	warnSkipped(skipped)
+	return people, skipped, err
 }
 
 // noiseValue is a flag that refuses what is not a usable deviation.

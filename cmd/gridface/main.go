@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/detect"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
@@ -45,11 +46,18 @@ type app struct {
 	quiet              bool
 	stdout             io.Writer
 	console            *console
+	settings           *config.Settings // with detector, from setUp
+	detector           *detect.Detector
 	exitCode           int
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{stdout: stdout, console: newConsole(stderr)}
+	defer func() {
+		if a.detector != nil {
+			a.detector.Close()
+		}
+	}()
 	root := &cobra.Command{
 		Use: "gridface", Short: "Face recognition for photos and videos", Version: version,
 		SilenceUsage: true, SilenceErrors: true,
@@ -80,6 +88,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.trainCommand(), a.finetuneCommand(), a.benchCommand(), a.configCommand(), a.synthCommand(),
 		a.evalCommand(), a.calibrateCommand(), a.ablateCommand(), a.embedCommand(), a.rectifyCommand(),
+		a.prepareCommand(), a.verifyCommand(), a.galleryCommand(), a.identifyCommand(),
 		a.infoCommand(), a.importCommand(), a.exportCommand(),
 	}
 }
@@ -97,6 +106,7 @@ func (a *app) setUp(recipe string, base *config.Architecture) (*config.Settings,
 	if err != nil {
 		return nil, model.Runtime{}, err
 	}
+	a.settings, a.detector = settings, detect.New(settings.Detector)
 	on, err := model.NewRuntime(a.device, settings)
 	return settings, on, err
 }

@@ -22,7 +22,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 	var noise float64
 	command := &cobra.Command{
 		Use: "rectify MODEL INPUT... --out FILE.png", Short: "Draw faces, their deformed grids and the rectified faces", Args: cobra.MinimumNArgs(2),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(c *cobra.Command, args []string) error {
 			if !strings.EqualFold(filepath.Ext(out), ".png") {
 				return fmt.Errorf("--out %s: end it with .png", out)
 			}
@@ -34,8 +34,8 @@ func (a *app) rectifyCommand() *cobra.Command {
 				return err
 			}
 			defer m.Close()
-			sets, err := faces.findInputs(args[1:], false)
-			if err != nil {
+			sets, skipped, err := a.findInputs(c.Context(), faces, args[1:], false)
+			if warnSkipped(skipped); err != nil {
 				return err
 			}
 			shots := make([]data.Shot, min(len(sets), mostFaces))
@@ -45,7 +45,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 			for i := range shots {
 				shots[i] = data.Misaligned(&sets[i*len(sets)/len(shots)].Photos[0], m.Input, noise, settings.Seed)
 			}
-			crops, skipped := faces.loader(m.Input, 0).RenderReadable(shots)
+			crops, skipped := a.loader(faces, m.Input, 0).RenderReadable(shots)
 			if err := data.CheckUnreadable(skipped, len(shots), settings.Data.MaxUnreadable); err != nil {
 				return err
 			}

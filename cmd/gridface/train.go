@@ -61,10 +61,10 @@ func (a *app) train(ctx context.Context, flags trainFlags, base *model.File) (er
 	if job.Settings, job.Runtime, err = a.setUp(flags.recipe, inherited); err != nil {
 		return err
 	}
-	if job.People, err = flags.findPeople(); err != nil {
+	if job.People, job.Skipped, err = a.findPeople(ctx, flags.dataFlags); err != nil {
 		return err
 	}
-	job.Loader = flags.loader(job.Settings.Input, data.CacheBytes(job.Settings.Data.CacheMB))
+	job.Loader = a.loader(flags.faceFlags, job.Settings.Input, data.CacheBytes(job.Settings.Data.CacheMB))
 	result, err := train.Run(ctx, job)
 	if err != nil {
 		return err

@@ -22,6 +22,14 @@ func (b *builder) addPeople(people data.People) (items [][]int) {
 	return items
 }
 
+func (b *builder) findPeople() (data.People, error) {
+	people, err := data.FindPeople(b.Data, b.People, nil)
+	if err != nil || b.CutVideos == nil {
+		return people, err
+	}
+	return b.CutVideos(people)
+}
+
 // AllPairs compares every two photos of the people.
 func AllPairs(people data.People) eval.Benchmark {
 	b := newBuilder(Source{Singly: true})
@@ -32,7 +40,7 @@ func AllPairs(people data.People) eval.Benchmark {
 
 // readFolder compares all pairs. Strangers are left out, as two of them may or may not be the same.
 func readFolder(b *builder) error {
-	people, err := data.FindPeople(b.Data, b.People, nil)
+	people, err := b.findPeople()
 	known := people.Filter(func(p data.Person) bool { return !p.IsUnknown() })
 	if len(known) < len(people) {
 		b.Note = "The folder unknown is left out; the protocol tracks uses it."
@@ -44,7 +52,7 @@ func readFolder(b *builder) error {
 
 // readTracks is open-set identification, as on VIPL-TV. Each person's first set is enrolled, and all others are probes.
 func readTracks(b *builder) error {
-	people, err := data.FindPeople(b.Data, b.People, nil)
+	people, err := b.findPeople()
 	part := eval.Part{Classify: true}
 	for i, items := range b.addPeople(people) {
 		if !people[i].IsUnknown() {

@@ -21,7 +21,8 @@ type Source struct {
 	Gallery, Probes string // lists of images, for lfw-identification
 	People          string
 	Landmarks       *data.LandmarkTable
-	Singly          bool // compare a sub-folder's photos one by one, not as a set
+	CutVideos       func(data.People) (data.People, error) // into frames; may be nil
+	Singly          bool                                   // compare a sub-folder's photos one by one, not as a set
 }
 
 type reader struct {
@@ -65,6 +66,9 @@ func Read(name string, source Source) (eval.Benchmark, error) {
 	}
 	err := r.read(b)
 	source.Landmarks.Attach(b.Photos)
+	for i := range b.Photos {
+		b.Photos[i].Central = !b.Skippable
+	}
 	return b.Benchmark, err
 }
 
@@ -100,7 +104,7 @@ func (b *builder) item(name, person string) (position int, isNew bool) {
 func (b *builder) set(name, person string, photos ...data.Photo) int {
 	position, isNew := b.item(name, person)
 	for i := 0; isNew && i < len(photos); i++ {
-		b.Items[position].Photos = append(b.Items[position].Photos, b.photo(photos[i].Path, photos[i]))
+		b.Items[position].Photos = append(b.Items[position].Photos, b.photo(photos[i].String(), photos[i]))
 	}
 	return position
 }

@@ -65,6 +65,12 @@ char *gf_set_threads(int count) {
 
 int gf_threads() { return at::get_num_threads(); }
 
+// LibTorch's own setter is for the whole process; OpenMP's is for the calling thread.
+void gf_compute_alone() {
+  at::internal::lazy_init_num_threads();
+  if (auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"))) set(1);
+}
+
 void gf_keep_freed_memory() {
   mallopt(M_TRIM_THRESHOLD, INT_MAX);
   mallopt(M_MMAP_MAX, 0);

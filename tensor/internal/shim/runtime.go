@@ -58,6 +58,9 @@ func SetThreads(count int) error { return failure(C.gf_set_threads(C.int(count))
 // Threads is how many threads one operator may use.
 func Threads() int { return int(C.gf_threads()) }
 
+// ComputeAlone makes the calling thread's operators use no other thread.
+func ComputeAlone() { C.gf_compute_alone() }
+
 // KeepFreedMemory stops malloc from returning memory to the kernel.
 func KeepFreedMemory() { C.gf_keep_freed_memory() }
 

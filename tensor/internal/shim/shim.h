@@ -27,6 +27,7 @@ gf_modes gf_swap_modes(gf_modes next);
 char *gf_seed(uint64_t seed);
 char *gf_set_threads(int count);
 int gf_threads(void);
+void gf_compute_alone(void);
 void gf_keep_freed_memory(void);
 int gf_cuda_major(int device);
 char *gf_channels_last(void *x, void **out);

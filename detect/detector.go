@@ -1,0 +1,87 @@
+// Package detect finds faces in photos, and follows them through videos.
+package detect
+
+import (
+	"errors"
+	"image"
+	"runtime"
+	"sync"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/nn"
+	"github.com/gridface/gridface/tensor"
+)
+
+// Detector is safe for many goroutines. It runs on the CPU, and loads its weights only when first used.
+type Detector struct {
+	settings config.Detector
+	start    func() error
+	net      *yunet
+	weights  nn.Weights
+
+	open    sync.RWMutex // held for reading by each job
+	jobs    chan func()  // nil once closed
+	workers sync.WaitGroup
+}
+
+// New returns a detector, which needs Close.
+func New(settings config.Detector) *Detector {
+	d := &Detector{settings: settings, jobs: make(chan func())}
+	d.start = sync.OnceValue(d.load)
+	return d
+}
+
+func (d *Detector) load() error {
+	content, err := obtain(d.settings)
+	if err != nil {
+		return data.Fatal{Cause: err}
+	}
+	for range runtime.GOMAXPROCS(0) {
+		jobs := d.jobs
+		d.workers.Go(func() {
+			tensor.ComputeAlone()
+			for job := range jobs {
+				job()
+			}
+		})
+	}
+	// On a worker, as the layout of packed weights depends on the threads that will use them.
+	return d.onWorker(func() error {
+		return tensor.Run(tensor.CPU, tensor.Inference, func(s *tensor.Scope) { d.net = newYuNet(d.weights.Builder(s, nil), initializers(content)) })
+	})
+}
+
+func (d *Detector) onWorker(job func() error) error {
+	result := make(chan error)
+	d.jobs <- func() { result <- job() }
+	return <-result
+}
+
+func (d *Detector) run(picture *image.NRGBA, minScore float64) (found []data.Detection, err error) {
+	d.open.RLock()
+	defer d.open.RUnlock()
+	if d.jobs == nil {
+		return nil, data.Fatal{Cause: errors.New("the detector is closed")}
+	}
+	if err := d.start(); err != nil {
+		return nil, err
+	}
+	err = d.onWorker(func() (err error) {
+		found, err = d.net.detect(picture, minScore)
+		return err
+	})
+	return found, err
+}
+
+// Close waits for the searches under way, and frees the weights.
+func (d *Detector) Close() {
+	d.open.Lock()
+	defer d.open.Unlock()
+	if d.jobs != nil {
+		close(d.jobs)
+		d.jobs = nil
+		d.workers.Wait()
+		d.weights.Close()
+	}
+}

@@ -1,0 +1,102 @@
+package detect
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/internal/atomicfile"
+)
+
+const (
+	fileName = "face_detection_yunet_2023mar.onnx"
+	checksum = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
+	mostRead = 1 << 20 // several times its size
+)
+
+func verified(source io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(source, mostRead))
+	if sum := fmt.Sprintf("%x", sha256.Sum256(content)); err == nil && sum != checksum {
+		return nil, fmt.Errorf("it is not %s: its SHA-256 is %s, not %s", fileName, sum, checksum)
+	}
+	return content, err
+}
+
+func readVerified(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return verified(file)
+}
+
+// obtain reads the detector's file from detector.path, or else from the user's cache, into which it downloads it once.
+func obtain(c config.Detector) ([]byte, error) {
+	if c.Path != "" {
+		content, err := readVerified(c.Path)
+		if err != nil {
+			return nil, fmt.Errorf("detector.path %s: %w", c.Path, err)
+		}
+		return content, nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, fmt.Errorf("the face detector has no place (%w): fetch %s, and name it in detector.path", err, c.URL)
+	}
+	path := filepath.Join(cache, "gridface", fileName)
+	if content, err := readVerified(path); err == nil {
+		return content, nil
+	}
+	logrus.Infof("downloading the face detector to %s", path)
+	content, err := download(c.URL)
+	if err != nil {
+		return nil, fmt.Errorf("the face detector could not be downloaded (%w).\nFetch %s and put it at %s, or name it in detector.path. "+
+			"Face crops need no detector with --aligned, nor photos with --landmarks", err, c.URL, path)
+	}
+	return content, atomicfile.WriteBytes(path, content)
+}
+
+func download(url string) ([]byte, error) {
+	response, err := (&http.Client{Timeout: time.Minute}).Get(url)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }() // it was only read
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the server answered %s", response.Status)
+	}
+	return verified(response.Body)
+}
+
+// initializers returns the raw float32 weights of an ONNX model, by name. The file has passed its checksum.
+func initializers(model []byte) map[string][]byte {
+	const graph, initializer, name, rawData = 7, 5, 8, 9
+	weights := map[string][]byte{}
+	for _, t := range fields(fields(model, graph)[0], initializer) {
+		for _, raw := range fields(t, rawData) {
+			weights[string(fields(t, name)[0])] = raw
+		}
+	}
+	return weights
+}
+
+// fields lists a protobuf message's byte fields of one number.
+func fields(message []byte, wanted protowire.Number) (found [][]byte) {
+	for len(message) > 0 {
+		number, kind, tagSize := protowire.ConsumeTag(message)
+		if value, _ := protowire.ConsumeBytes(message[tagSize:]); number == wanted && kind == protowire.BytesType {
+			found = append(found, value)
+		}
+		message = message[tagSize+protowire.ConsumeFieldValue(number, kind, message[tagSize:]):]
+	}
+	return found
+}

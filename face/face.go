@@ -1,0 +1,103 @@
+// Package face is the API for Go programs: open a model, then detect, embed, verify and identify.
+//
+// A Recognizer is safe for many goroutines, and runs their faces through the model together.
+package face
+
+import (
+	"cmp"
+	"context"
+	"image"
+	"sync"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/detect"
+	"github.com/gridface/gridface/model"
+)
+
+// Why an input has no one face. Test for them with errors.Is.
+var (
+	ErrNoFace       = data.ErrNoFace
+	ErrSeveralFaces = data.ErrSeveralFaces
+)
+
+// Box is a rectangle in pixels, from the top left of an image's bounds.
+type Box = data.Box
+
+// Options may all be left empty.
+type Options struct {
+	Device    string   // auto, cpu, cuda or cuda:N
+	Config    string   // a YAML file of settings
+	Set       []string // settings as key=value, such as "detector.path=yunet.onnx"
+	Aligned   bool     // images are face crops, whatever their size
+	Landmarks string   // a CSV file of landmarks for the files that will be named
+}
+
+// Recognizer is an open model with a face detector.
+type Recognizer struct {
+	settings  *config.Settings
+	model     *model.Model
+	identity  func() (string, error)
+	detector  *detect.Detector
+	loader    *data.Loader
+	landmarks *data.LandmarkTable
+	batcher   *batcher
+}
+
+// Open loads a model file, a checkpoint, or the model of a run's folder.
+func Open(path string, options Options) (*Recognizer, error) {
+	settings, err := config.Load(config.Sources{File: options.Config, Set: options.Set})
+	if err != nil {
+		return nil, err
+	}
+	on, err := model.NewRuntime(cmp.Or(options.Device, "auto"), settings)
+	if err != nil {
+		return nil, err
+	}
+	r := &Recognizer{settings: settings, detector: detect.New(settings.Detector)}
+	if r.landmarks, err = data.ReadLandmarks(options.Landmarks); err != nil {
+		return nil, err
+	}
+	if r.model, err = model.Open(path, on); err != nil {
+		return nil, err
+	}
+	r.loader = data.NewLoader(r.model.Input, data.Alignment{ByLandmarks: r.landmarks != nil, AsTheyAre: options.Aligned, Finder: r.detector}, 0)
+	r.batcher = newBatcher(r.model)
+	r.identity = sync.OnceValues(func() (identity string, err error) {
+		failure := r.batcher.do(context.Background(), func() { identity, err = r.model.Identity() })
+		return identity, cmp.Or(failure, err)
+	})
+	return r, nil
+}
+
+// Close frees the model. Calls that come later, or are still waiting, fail.
+func (r *Recognizer) Close() {
+	r.detector.Close()
+	r.batcher.close()
+}
+
+// Threshold is the model's calibration, or nil if it has none.
+func (r *Recognizer) Threshold() *model.Threshold { return r.model.Threshold }
+
+// Face is a face that was detected.
+type Face struct {
+	Box        Box
+	Landmarks  [][2]float64 // x and y of the eyes, the nose and the corners of the mouth, from the image's left
+	Confidence float64
+}
+
+// Detect finds every face, the most prominent first.
+func (r *Recognizer) Detect(ctx context.Context, photo image.Image) (faces []Face, err error) {
+	found, err := r.find(ctx, photo, true)
+	for _, d := range found {
+		faces = append(faces, Face{d.Box, d.Landmarks.Pairs(), d.Score})
+	}
+	return faces, err
+}
+
+func (r *Recognizer) find(ctx context.Context, photo image.Image, all bool) ([]data.Detection, error) {
+	if err := cmp.Or(ctx.Err(), checkImage(photo)); err != nil {
+		return nil, err
+	}
+	return r.detector.Find(photo, data.Search{All: all})
+}
