@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/color"
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gen2brain/heic"
 	"github.com/jsummers/gobmp"
 	"github.com/kovidgoyal/imaging"
+	"golang.org/x/image/riff"
 )
 
 // Limits on one image. A 200-megapixel phone photo is within them.
@@ -73,10 +77,22 @@ func Decode(content []byte) (decoded image.Image, err error) {
 	if header.Width < 1 || header.Height < 1 || header.Width > MaxPixels/header.Height {
 		return nil, fmt.Errorf("it has %d×%d pixels, and the limit is %d million", header.Width, header.Height, MaxPixels/1_000_000)
 	}
-	if decoded, err = decode(bytes.NewReader(content)); err != nil {
+	if decoded, err = decode(bytes.NewReader(withSpacedBits(content))); err != nil {
 		return nil, fmt.Errorf("the image is damaged: %w", err)
 	}
+	decoded.At(decoded.Bounds().Max.X-1, decoded.Bounds().Max.Y-1) // panics here, not later, if a decoder left pixels out
 	return decoded, nil
+}
+
+var plainBitmapHeader = regexp.MustCompile(`^P1(?:(?:\s|#.*)+\d+){2}`)
+
+// withSpacedBits puts spaces between a plain PBM's digits: the format allows none, and the library needs them.
+func withSpacedBits(content []byte) []byte {
+	header := plainBitmapHeader.Find(content)
+	if header == nil {
+		return content
+	}
+	return slices.Concat(header, []byte(strings.NewReplacer("0", " 0", "1", " 1").Replace(string(content[len(header):]))), []byte("\n"))
 }
 
 // decoderFor picks a library by the first bytes: imaging, unless another reads more of that format.
@@ -97,8 +113,28 @@ func decoderFor(content []byte) (func(io.Reader) (image.Config, error), func(io.
 	return header, func(r io.Reader) (image.Image, error) {
 		// Colour profiles are ignored, as they were when the field's models were trained.
 		decoded, err := imaging.Decode(r, imaging.Backends(imaging.GO_IMAGE), imaging.ColorSpace(imaging.NO_CHANGE_OF_COLORSPACE))
+		if err == nil && has(8, "WEBP") && isLossyWebP(content) {
+			decoded = imaging.AdjustFunc(decoded, toFullRange)
+		}
 		return decoded, err
 	}
+}
+
+func isLossyWebP(content []byte) bool {
+	_, chunks, err := riff.NewReader(bytes.NewReader(content))
+	for id := (riff.FourCC{}); err == nil; id, _, _, err = chunks.Next() {
+		if string(id[:]) == "VP8 " {
+			return true
+		}
+	}
+	return false
+}
+
+// toFullRange undoes the pallor of Go's WebP decoder, which takes video levels (16–235) for JPEG's (0–255).
+func toFullRange(c color.NRGBA) color.NRGBA {
+	luma := 0.299*float64(c.R) + 0.587*float64(c.G) + 0.114*float64(c.B)
+	stretch := func(level uint8) uint8 { return toLevel((luma-16)*255/219 + (float64(level)-luma)*255/224) }
+	return color.NRGBA{stretch(c.R), stretch(c.G), stretch(c.B), c.A}
 }
 
 // ToImage wraps interleaved RGB bytes.

@@ -2,6 +2,7 @@ package data_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -83,7 +84,7 @@ func TestBadImagesNameTheCause(t *testing.T) {
 	huge := []byte(good)
 	binary.BigEndian.PutUint64(huge[16:], 100_000<<32|100_000)
 	binary.BigEndian.PutUint32(huge[29:], crc32.ChecksumIEEE(huge[12:29]))
-	for _, bad := range [][2]string{{"", "empty"}, {"<html>", "not a JPEG"}, {good[:len(good)/2], "damaged"}, {string(huge), "limit"}} {
+	for _, bad := range [][2]string{{"", "empty"}, {"<html>", "not a JPEG"}, {good[:len(good)/2], "damaged"}, {string(huge), "limit"}, {"P2 9 9 255 1 2 3\n", "damaged"}} {
 		_, err := data.Decode([]byte(bad[0]))
 		testkit.Fails(t, err, bad[1])
 	}
@@ -146,5 +147,42 @@ func TestLandmarkFilesAsUsersSaveThem(t *testing.T) {
 	} {
 		_, err := data.ReadLandmarks(testkit.Write(t, file, content))
 		testkit.Fails(t, err, phrase)
+	}
+}
+
+func TestEveryRealFileGivesPillowsPixels(t *testing.T) {
+	// Pillow misreads one of these and refuses the other; each has a twin with the same picture.
+	twins := map[string]string{"pal4rle.bmp": "pal4.bmp", "rgb32bf.bmp": "rgb24.bmp"}
+	paths := slices.DeleteFunc(testkit.Must(filepath.Glob(testkit.Data(t, "image-formats/*/*.*"))), func(p string) bool { return strings.Contains(p, "README") })
+	expected := t.TempDir()
+	testkit.Peer(t, testkit.Torch, "images.py", slices.DeleteFunc(append([]string{expected}, paths...), func(p string) bool { return twins[filepath.Base(p)] != "" })...)
+	for _, path := range paths {
+		name := filepath.Base(path)
+		decoded, err := data.Photo{Path: path}.Decode()
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+			continue
+		}
+		got, want := imaging.Clone(decoded).Pix, testkit.Must(os.ReadFile(filepath.Join(expected, cmp.Or(twins[name], name))))
+		for i := 0; i < min(len(got), len(want)); i += 4 {
+			if got[i+3] == 0 || want[i+3] == 0 { // an invisible pixel has no colour
+				clear(got[i : i+4])
+				clear(want[i : i+4])
+			}
+		}
+		tolerance := 0.8
+		if slices.Contains([]string{".jpg", ".jpeg", ".webp"}, filepath.Ext(name)) {
+			tolerance = 3.5 // decoders enlarge the colour planes differently
+		}
+		if difference := meanDifference(got, want); difference > tolerance {
+			t.Errorf("%s differs by %.1f", name, difference)
+		}
+	}
+}
+
+func TestHEIC(t *testing.T) {
+	decoded := testkit.Must(data.Photo{Path: "testdata/synthetic.heic"}.Decode())
+	if difference := meanDifference(imaging.AsRGBData8(decoded), imaging.AsRGBData8(synthetic.Face(0, 0, 0))); difference > 4 {
+		t.Errorf("it differs by %.1f", difference)
 	}
 }

@@ -70,6 +70,12 @@ func (c Curve) At(far float64) Point {
 	return c[sort.Search(len(c), func(i int) bool { return c[i].Impostors > c.allowed(far) })-1]
 }
 
+// RatesFrom gives the rates of accepting every score from a threshold up.
+func (c Curve) RatesFrom(threshold float64) (rates Rates) {
+	rates.TAR, rates.FAR = c.Rates(c[max(sort.Search(len(c), func(i int) bool { return c[i].Threshold < threshold })-1, 0)])
+	return rates
+}
+
 // TAR is the true accept rate at At(far).
 func (c Curve) TAR(far float64) float64 {
 	tar, _ := c.Rates(c.At(far))

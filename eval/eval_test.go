@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -164,4 +165,17 @@ func TestPoolingsByHand(t *testing.T) {
 		testkit.OK(t, err)
 		testkit.Near(t, vectors.Rows[0], want, 1e-6)
 	}
+}
+
+func BenchmarkAllPairsOfAHundredThousand(b *testing.B) {
+	vectors, labels := population(rand.New(rand.NewPCG(1, 2)), 10_000, 10)
+	for i, row := range vectors.Rows {
+		vectors.Rows[i] = model.Unit(slices.Repeat(row, 8)) // 128 values
+	}
+	for b.Loop() {
+		testkit.Must(AllPairs(b.Context(), tensor.CPU, vectors, labels).Verify())
+	}
+	var usage syscall.Rusage
+	testkit.OK(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	b.ReportMetric(float64(usage.Maxrss)/1e3, "MB-peak")
 }

@@ -14,9 +14,17 @@ type Figures struct {
 	Deviation *float64 `json:"accuracy_deviation,omitempty"` // over folds
 	// Measure says which accuracy it is.
 	Measure string `json:"accuracy_measure,omitempty"`
+	// AtThreshold is for the model's own threshold, which holds only without the mirror image.
+	AtThreshold *Rates `json:"at_threshold,omitempty"`
 	*Verification
 	*Identification
 	Misses, FalseAccepts []Mistake `json:"-"`
+}
+
+// Rates are those at one threshold.
+type Rates struct {
+	TAR float64 `json:"tar"`
+	FAR float64 `json:"far"`
 }
 
 // Result is an evaluation.

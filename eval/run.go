@@ -185,6 +185,9 @@ func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figure
 	if part.AllPairs {
 		f.Accuracy, f.Measure = new(f.Curve.BalancedAccuracy()), "balanced, at the best threshold"
 	}
+	if t := r.Model.Threshold; t != nil && !r.Mirror && !vectors.ByDistance {
+		f.AtThreshold = new(f.Curve.RatesFrom(t.Score))
+	}
 	if !r.FindMistakes {
 		return nil
 	}

@@ -34,6 +34,9 @@ func (f Figures) Table() (rows [][]string) {
 		addRates("TAR at FAR ", f.TARAtFAR, f.TARIntervals, "too few impostor pairs for this rate and lower ones")
 		add("EER", Percent(f.EER), fmt.Sprintf("%d genuine and %d impostor pairs", f.GenuinePairs, f.ImpostorPairs))
 	}
+	if f.AtThreshold != nil {
+		add("at the model's threshold", "TAR "+Percent(f.AtThreshold.TAR), fmt.Sprintf("FAR %.2g", f.AtThreshold.FAR))
+	}
 	if f.Identification == nil {
 		return rows
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"image"
+	"image/draw"
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/model"
@@ -23,11 +24,17 @@ type Subject struct {
 	prominence float64
 }
 
-func checkImage(photo image.Image) error {
+// accept checks a caller's image, and moves a sub-image to the origin.
+func accept(ctx context.Context, photo image.Image) (image.Image, error) {
 	if photo == nil || photo.Bounds().Empty() || photo.Bounds().Dx() > data.MaxPixels/photo.Bounds().Dy() {
-		return errors.New("the image is empty, or past the limit on pixels")
+		return nil, errors.New("the image is empty, or past the limit on pixels")
 	}
-	return nil
+	if bounds := photo.Bounds(); bounds.Min != (image.Point{}) {
+		moved := image.NewRGBA(bounds.Sub(bounds.Min))
+		draw.Draw(moved, moved.Rect, photo, bounds.Min, draw.Src)
+		photo = moved
+	}
+	return photo, ctx.Err()
 }
 
 // Decode reads a JPEG, PNG, WebP, HEIC, BMP, TIFF, GIF or PGM/PPM image. Unlike image.Decode, it honours EXIF orientation.
@@ -48,13 +55,13 @@ func (r *Recognizer) EmbedAll(ctx context.Context, photo image.Image) ([]Subject
 }
 
 func (r *Recognizer) embedImage(ctx context.Context, photo image.Image, all bool) (subjects []Subject, err error) {
-	if err := cmp.Or(ctx.Err(), checkImage(photo)); err != nil {
+	if photo, err = accept(ctx, photo); err != nil {
 		return nil, err
 	}
 	if r.loader.IsCrop(photo) {
 		return r.embedFaces(ctx, []*data.Face{r.loader.Ready(photo)}, make([]Subject, 1))
 	}
-	found, err := r.find(ctx, photo, all)
+	found, err := r.detector.Find(photo, data.Search{All: all})
 	among := 0
 	if err == nil && !all {
 		var main data.Detection

@@ -88,16 +88,12 @@ type Face struct {
 
 // Detect finds every face, the most prominent first.
 func (r *Recognizer) Detect(ctx context.Context, photo image.Image) (faces []Face, err error) {
-	found, err := r.find(ctx, photo, true)
+	if photo, err = accept(ctx, photo); err != nil {
+		return nil, err
+	}
+	found, err := r.detector.Find(photo, data.Search{All: true})
 	for _, d := range found {
 		faces = append(faces, Face{d.Box, d.Landmarks.Pairs(), d.Score})
 	}
 	return faces, err
-}
-
-func (r *Recognizer) find(ctx context.Context, photo image.Image, all bool) ([]data.Detection, error) {
-	if err := cmp.Or(ctx.Err(), checkImage(photo)); err != nil {
-		return nil, err
-	}
-	return r.detector.Find(photo, data.Search{All: all})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/tensortest"
@@ -142,5 +143,27 @@ func TestLongVideoTakesBoundedMemory(t *testing.T) {
 			t.Errorf("%s holds %d bytes and %d tensors more", name, grown, tensor.Live()-live)
 		}
 		testkit.Near(t, testkit.Must(stream.Finish()).Vector, testkit.Must(m.Pool([][][]float32{loop}))[0].Vector, 1e-4)
+	}
+}
+
+// BenchmarkAggregation reports the time to aggregate sets of 16 frames, as a share of the time to embed the frames.
+func BenchmarkAggregation(b *testing.B) {
+	for _, name := range []string{"adaptive", "paper"} {
+		b.Run(name, func(b *testing.B) {
+			settings := testkit.Must(config.Load(config.Sources{Set: []string{"aggregator.name=" + name}}))
+			m := testkit.Must(New(Card{Architecture: settings.Architecture}, nil, cpu, 1))
+			defer m.Close()
+			faces := sampleFaces(m.Input, 0, 128)
+			var embedding time.Duration
+			for b.Loop() {
+				began, frames := time.Now(), [][]float32{}
+				for len(frames) < PartFrames {
+					frames = append(frames, testkit.Must(m.FrameFeatures(faces, false))...)
+				}
+				embedding += time.Since(began)
+				testkit.Must(m.Pool(slices.Collect(slices.Chunk(frames, 16))))
+			}
+			b.ReportMetric(100*float64(b.Elapsed()-embedding)/float64(embedding), "%")
+		})
 	}
 }

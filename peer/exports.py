@@ -17,7 +17,9 @@ def torchscript(path: str) -> Loaded:
 
     extra = {"gridface.json": ""}
     module = torch.jit.load(path, _extra_files=extra)
-    baked = re.search(r"Device = prim::Constant|Tensor = prim::Constant\[|\) = prim::Constant\[value=<", str(module.inlined_graph))
+    baked = re.search(
+        r"Device = prim::Constant|Tensor = prim::Constant\[|\) = prim::Constant\[value=<", str(module.inlined_graph)
+    )
     assert not baked, f"a device, or a tensor that .to(device) would not move, is baked in: {baked}"
     return lambda x: module(torch.from_numpy(x)).detach().numpy(), extra["gridface.json"]
 

@@ -91,7 +91,12 @@ def mobilefacenet() -> nn.Module:
     body: list[nn.Module] = [unit(conv(3, 128, 3, 2)), unit(conv(128, 128, 3, groups=64))]
     for i, m, o, count in ((128, 128, 128, 4), (128, 256, 256, 6), (256, 512, 256, 2)):
         body += [bottleneck(i, m, o, 2), Layers(*(bottleneck(o, o, o, 1) for _ in range(count)))]
-    head = unit(conv(512, 512, 7, groups=512, pad=False), False), nn.Flatten(), nn.Linear(512, 512, bias=False), nn.BatchNorm1d(512)
+    head = (
+        unit(conv(512, 512, 7, groups=512, pad=False), False),
+        nn.Flatten(),
+        nn.Linear(512, 512, bias=False),
+        nn.BatchNorm1d(512),
+    )
     return named(layers=nn.Sequential(*body), conv_sep=unit(conv(256, 512, 1)), features=Layers(*head))
 
 

@@ -71,7 +71,12 @@ class Rectifier(nn.Module):
         q = torch.stack([x, y, torch.ones_like(x)], -1).view(n, c, n, c, 3).transpose(1, 2).reshape(n * n, c * c, 3)
         corners = [[[e[j + dx], e[i + dy], 1.0] for dy in (0, 1) for dx in (0, 1)] for i in range(n) for j in range(n)]
         centre = torch.tensor([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]]) if centred else torch.eye(3)
-        for name, value in {"q": q, "corners": torch.tensor(corners), "to_centre": centre, "from_centre": centre.inverse()}.items():
+        for name, value in {
+            "q": q,
+            "corners": torch.tensor(corners),
+            "to_centre": centre,
+            "from_centre": centre.inverse(),
+        }.items():
             self.register_buffer(name, value, persistent=False)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -98,7 +103,9 @@ class Rectifier(nn.Module):
         m = project(self.corners).view(-1, n, n, 2, 2, 2)
         sides = apart(m[:, :, :-1, :, 1], m[:, :, 1:, :, 0]) + apart(m[:, :-1, :, 1], m[:, 1:, :, 0])
         diagonals = apart(m[:, :-1, :-1, 1, 1], m[:, 1:, 1:, 0, 0]) + apart(m[:, :-1, 1:, 1, 0], m[:, 1:, :-1, 0, 1])
-        return F.grid_sample(x, grid * 2 - 1, padding_mode="border", align_corners=False), (sides + diagonals).mean() / (n + 1) ** 2
+        return F.grid_sample(x, grid * 2 - 1, padding_mode="border", align_corners=False), (sides + diagonals).mean() / (
+            n + 1
+        ) ** 2
 
 
 class Autoencoder(nn.Module):

@@ -22,7 +22,7 @@ const (
 	MetricsName     = "metrics.jsonl"
 	eventsName      = "events.out.tfevents.0.gridface"
 	SkippedName     = "skipped.txt"
-	validationName = "validation.txt"
+	validationName  = "validation.txt"
 	landmarksName   = "detected.csv"
 	checkpointsName = "checkpoints"
 	lockName        = ".lock"

@@ -95,6 +95,7 @@ func TestFromPhotosToAnExport(t *testing.T) {
 	fails(t, "calibrate run --data faces --far 1e-2", "too lax")
 	fails(t, "calibrate run --data others", "3000 pairs")
 	succeeds(t, "calibrate run --data others --far 1e-2")
+	succeeds(t, "eval run --data others --mirror=false", "FAR 0.0095") // 10 of the 1,056 pairs
 	succeeds(t, "export run --out m.onnx --json", `"far": 0.01`)
 	fails(t, "export run --out m.onnx", "--force")
 	succeeds(t, "export run --out m.pt")

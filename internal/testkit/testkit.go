@@ -96,6 +96,23 @@ func Data(t *testing.T, path string) string {
 	return filepath.Join(needed(t, "FACE_DATA"), path)
 }
 
+// Detector is the setting that names the real face detector.
+func Detector(t *testing.T) string {
+	t.Helper()
+	return "detector.path=" + Data(t, "models/face_detection_yunet_2023mar.onnx")
+}
+
+// FFmpeg makes a video. Without the program, the test is skipped.
+func FFmpeg(t *testing.T, args ...string) {
+	t.Helper()
+	if _, err := exec.LookPath("ffmpeg"); err != nil {
+		t.Skip("ffmpeg is not installed")
+	}
+	if output, err := exec.CommandContext(t.Context(), "ffmpeg", append([]string{"-v", "error", "-y"}, args...)...).CombinedOutput(); err != nil {
+		t.Fatalf("ffmpeg: %v\n%s", err, output)
+	}
+}
+
 // The Python environments, by the variables that name their interpreters.
 const (
 	Torch = "PEER_TORCH"

@@ -1,0 +1,46 @@
+package train
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/testkit"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/tensor"
+)
+
+// These files were written by format version 1. They must always open, and are never made again.
+const version1 = "../testdata/v1/"
+
+func TestVersion1ModelGivesItsVectors(t *testing.T) {
+	m := testkit.Must(model.Open(version1+"model.safetensors", model.Runtime{Device: tensor.CPU}))
+	defer m.Close()
+	sets := testkit.Must(data.FindInputs([]string{version1 + "faces/1", version1 + "faces/2/1.png"}, true, nil))
+	var got, want [][]float32
+	testkit.OK(t, json.Unmarshal(testkit.Must(os.ReadFile(version1+"vectors.json")), &want))
+	testkit.OK(t, pipeline.Pipeline{Model: m, Loader: data.NewLoader(m.Input, data.Alignment{}, 0)}.Embed(t.Context(), sets, false, func(e pipeline.Embedding) error {
+		got = append(got, e.Vector)
+		return e.Err
+	}))
+	if testkit.Near(t, slices.Concat(got...), slices.Concat(want...), 1e-4); m.Threshold == nil || m.TrainedOn.Count([]string{"synthetic-0-1", "synthetic-0-2"}) == 0 {
+		t.Error("the threshold or the training people are lost")
+	}
+}
+
+func TestVersion1CheckpointContinues(t *testing.T) {
+	folder := t.TempDir()
+	testkit.OK(t, os.CopyFS(folder, os.DirFS(version1+"run")))
+	c := testkit.Must(readState(testkit.Must(model.Read(folder + "/checkpoints/step-000000004.safetensors")))).Settings
+	c.Train.Steps = 6
+	result := mustRun(t, Job{
+		Settings: c, Runtime: model.Runtime{Device: tensor.CPU}, Folder: folder,
+		People: testkit.Must(data.FindPeople(version1+"faces", "", nil)), Loader: data.NewLoader(c.Input, data.Alignment{}, 0),
+	})
+	if lines, _, err := readMetrics(folder+"/"+MetricsName, 1<<20); err != nil || result.Steps != 6 || lines[0].Step <= 4 {
+		t.Errorf("got %+v, with metrics %v and %v", result, lines, err)
+	}
+}
