@@ -6,6 +6,11 @@ linters:
     errcheck:
       # Printing to the terminal, and closing what was only read.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (*github.com/google/renameio/v2.PendingFile).Cleanup]
+    gocritic:
+      disabled-checks: [ifElseChain]
+  exclusions:
+    rules:
+      - {path: tensor/internal/shim/, text: dupSubExpr} # it sees the code that cgo generates
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

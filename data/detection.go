@@ -62,7 +62,10 @@ func (d Detection) Moved(by Similarity) Detection {
 type Search struct {
 	All      bool // otherwise faces too small to rival the largest may be left out
 	Doubtful bool // accept low scores, as a face is known to be there
-	MaxSide  int  // look at no more pixels than this along the longer side; 0 for all
+	// Steady averages the landmarks of the detections that overlap a face's best one. That one alone is what OpenCV gives,
+	// and can jump by pixels when a photo is merely saved again.
+	Steady  bool
+	MaxSide int // look at no more pixels than this along the longer side; 0 for all
 }
 
 // Finder detects faces. It is safe for many goroutines.

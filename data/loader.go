@@ -123,7 +123,7 @@ func (l *Loader) align(decoded image.Image, photo *Photo) (*Face, error) {
 	case photo.Central:
 		return l.alignCentral(decoded, photo)
 	}
-	found, err := l.alignment.Finder.Find(decoded, Search{})
+	found, err := l.alignment.Finder.Find(decoded, Search{Steady: true})
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (l *Loader) align(decoded image.Image, photo *Photo) (*Face, error) {
 
 // alignCentral never gives up on a benchmark's photo, whose pairs must not be dropped.
 func (l *Loader) alignCentral(decoded image.Image, photo *Photo) (*Face, error) {
-	found, err := l.alignment.Finder.Find(decoded, Search{Doubtful: true, All: photo.Rough != nil})
+	found, err := l.alignment.Finder.Find(decoded, Search{Steady: true, Doubtful: true, All: photo.Rough != nil})
 	if err != nil {
 		return nil, err
 	}

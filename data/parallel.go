@@ -46,7 +46,10 @@ func Ahead[T any](first, end int, produce func(i int) T) iter.Seq2[int, T] {
 			for range ready { // waits for the producer
 			}
 		}()
-		for i := first; i < end && yield(i, <-ready); i++ {
+		for i := first; i < end; i++ {
+			if !yield(i, <-ready) {
+				return
+			}
 		}
 	}
 }

@@ -91,11 +91,11 @@ func TestFacesOfEverySize(t *testing.T) {
 }
 
 func TestDownloadIsCheckedAndDoneOnce(t *testing.T) {
-	real := testkit.Must(os.ReadFile(testkit.Data(t, "models/face_detection_yunet_2023mar.onnx")))
+	genuine := testkit.Must(os.ReadFile(testkit.Data(t, "models/face_detection_yunet_2023mar.onnx")))
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
-		testkit.Must(w.Write(map[string][]byte{"/real": real, "/other": real[1:]}[r.URL.Path]))
+		testkit.Must(w.Write(map[string][]byte{"/real": genuine, "/other": genuine[1:]}[r.URL.Path]))
 	}))
 	defer server.Close()
 	cache := t.TempDir()

@@ -58,7 +58,7 @@ func (d *Detector) onWorker(job func() error) error {
 	return <-result
 }
 
-func (d *Detector) run(picture *image.NRGBA, minScore float64) (found []data.Detection, err error) {
+func (d *Detector) run(picture *image.NRGBA, want criteria) (found []data.Detection, err error) {
 	d.open.RLock()
 	defer d.open.RUnlock()
 	if d.jobs == nil {
@@ -68,7 +68,7 @@ func (d *Detector) run(picture *image.NRGBA, minScore float64) (found []data.Det
 		return nil, err
 	}
 	err = d.onWorker(func() (err error) {
-		found, err = d.net.detect(picture, minScore)
+		found, err = d.net.detect(picture, want)
 		return err
 	})
 	return found, err

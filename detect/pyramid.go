@@ -26,23 +26,23 @@ const (
 // Find looks at the whole photo shrunk, and then ever closer. The most prominent face comes first.
 func (d *Detector) Find(photo image.Image, search data.Search) (found []data.Detection, err error) {
 	longest := float64(max(photo.Bounds().Dx(), photo.Bounds().Dy()))
-	finest, minScore := 1.0, d.settings.MinScore
+	finest, want := 1.0, criteria{d.settings.MinScore, search.Steady}
 	if search.MaxSide > 0 {
 		finest = min(1, float64(search.MaxSide)/longest)
 	}
 	if search.Doubtful {
-		minScore = doubtfulScore
+		want.minScore = doubtfulScore
 	}
 	for scale := min(firstSide/longest, finest); ; scale *= 4 {
 		if scale > finest/1.5 && longest*scale > firstSide {
 			scale = finest
 		}
-		seen, err := d.look(photo, scale, minScore)
+		seen, err := d.look(photo, scale, want)
 		if err == nil && len(found) == 0 && longest*scale <= firstSide && !d.anySure(seen) {
-			seen, err = d.stepBack(photo, seen, minScore)
+			seen, err = d.stepBack(photo, seen, want)
 		}
 		if err == nil {
-			found, err = d.addNew(found, seen, photo, scale, minScore)
+			found, err = d.addNew(found, seen, photo, scale, want)
 		}
 		if err != nil {
 			return nil, err
@@ -78,7 +78,7 @@ func resized(photo image.Image, part image.Rectangle, scale float64) (*image.NRG
 func whole(photo image.Image) image.Rectangle { return image.Rectangle{Max: photo.Bounds().Size()} }
 
 // look searches the photo at one scale, tile by tile.
-func (d *Detector) look(photo image.Image, scale, minScore float64) ([]data.Detection, error) {
+func (d *Detector) look(photo image.Image, scale float64, want criteria) ([]data.Detection, error) {
 	picture, back := resized(photo, whole(photo), scale)
 	var tiles []image.Rectangle
 	for y := 0; y == 0 || y+tileOverlap < picture.Rect.Dy(); y += tileSide - tileOverlap {
@@ -88,7 +88,7 @@ func (d *Detector) look(photo image.Image, scale, minScore float64) ([]data.Dete
 	}
 	byTile := make([][]data.Detection, len(tiles))
 	err := data.Parallel(len(tiles), func(i int) error {
-		found, err := d.run(picture.SubImage(tiles[i]).(*image.NRGBA), minScore)
+		found, err := d.run(picture.SubImage(tiles[i]).(*image.NRGBA), want)
 		for _, f := range found {
 			f = f.Moved(data.Similarity{Scale: 1, Shift: complex(float64(tiles[i].Min.X), float64(tiles[i].Min.Y))})
 			if f.Around(1.2).Intersect(picture.Rect).In(tiles[i]) { // a face that the tile cuts is whole in another
@@ -101,11 +101,11 @@ func (d *Detector) look(photo image.Image, scale, minScore float64) ([]data.Dete
 }
 
 // stepBack looks for a face that fills the frame, which the network knows only with room around it.
-func (d *Detector) stepBack(photo image.Image, unsure []data.Detection, minScore float64) ([]data.Detection, error) {
+func (d *Detector) stepBack(photo image.Image, unsure []data.Detection, want criteria) ([]data.Detection, error) {
 	const margin = closeUpSide / 4
 	small, back := resized(photo, whole(photo), float64(closeUpSide-2*margin)/float64(max(photo.Bounds().Dx(), photo.Bounds().Dy())))
 	framed := imaging.Paste(imaging.New(closeUpSide, closeUpSide, color.Black), small, image.Pt(margin, margin))
-	found, err := d.run(framed, minScore)
+	found, err := d.run(framed, want)
 	for _, f := range found {
 		unsure = append(unsure, f.Moved(data.Similarity{Scale: back.Scale, Shift: back.Apply(-margin - margin*1i)}))
 	}
@@ -113,7 +113,7 @@ func (d *Detector) stepBack(photo image.Image, unsure []data.Detection, minScore
 }
 
 // addNew adds the faces that no coarser look has found, after a closer look at those that were small.
-func (d *Detector) addNew(found, seen []data.Detection, photo image.Image, scale, minScore float64) ([]data.Detection, error) {
+func (d *Detector) addNew(found, seen []data.Detection, photo image.Image, scale float64, want criteria) ([]data.Detection, error) {
 	for _, f := range seen {
 		if slices.ContainsFunc(found, func(g data.Detection) bool { return g.Shared(f.Box) > 0.5*min(f.Area(), g.Area()) }) {
 			continue
@@ -122,7 +122,7 @@ func (d *Detector) addNew(found, seen []data.Detection, photo image.Image, scale
 			const room = 2.2
 			region := f.Around(room).Intersect(whole(photo))
 			closeUp, back := resized(photo, region, min(1, (closeUpSide-2)/(room*f.Side())))
-			closer, err := d.run(imaging.Paste(imaging.New(closeUpSide, closeUpSide, color.Black), closeUp, image.Point{}), minScore)
+			closer, err := d.run(imaging.Paste(imaging.New(closeUpSide, closeUpSide, color.Black), closeUp, image.Point{}), want)
 			if err != nil {
 				return nil, err
 			}

@@ -60,7 +60,7 @@ type tracker struct {
 func (d *Detector) Tracks(ctx context.Context, video data.Photo, c config.Video, visit func(Track) error) error {
 	t := &tracker{video: video, c: c, visit: visit}
 	err := data.Frames(ctx, video.Path, c, func(index int, frame image.Image) error {
-		found, err := d.Find(frame, data.Search{All: true, MaxSide: c.MaxSide})
+		found, err := d.Find(frame, data.Search{All: true, Steady: true, MaxSide: c.MaxSide})
 		if err != nil {
 			return err
 		}

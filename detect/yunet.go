@@ -71,8 +71,13 @@ func newYuNet(b nn.Builder, weights map[string][]byte) *yunet {
 	return y
 }
 
+type criteria struct {
+	minScore float64
+	steady   bool // as in data.Search
+}
+
 // detect runs on a picture at its own size.
-func (y *yunet) detect(picture *image.NRGBA, minScore float64) (found []data.Detection, err error) {
+func (y *yunet) detect(picture *image.NRGBA, want criteria) (found []data.Detection, err error) {
 	const coarsest = 32
 	width, height := (picture.Rect.Dx()+coarsest-1)/coarsest*coarsest, (picture.Rect.Dy()+coarsest-1)/coarsest*coarsest
 	bgr := make([]byte, 3*width*height)
@@ -95,10 +100,32 @@ func (y *yunet) detect(picture *image.NRGBA, minScore float64) (found []data.Det
 			}
 			x = y.laterals[level].Forward(s, x)
 			stride := 8 << level
-			found = append(found, decode(y.heads[level].Forward(s, x).Permute(s, 0, 2, 3, 1).Floats(s), width/stride, stride, minScore)...)
+			found = append(found, decode(y.heads[level].Forward(s, x).Permute(s, 0, 2, 3, 1).Floats(s), width/stride, stride, want.minScore)...)
 		}
 	})
-	return suppress(found), err
+	kept := suppress(found)
+	for i := 0; want.steady && i < len(kept); i++ {
+		kept[i].Landmarks = vote(kept[i], found)
+	}
+	return kept, err
+}
+
+// vote averages the landmarks of the detections that nearly coincide with best, and score nearly as well.
+func vote(best data.Detection, all []data.Detection) (mean data.Landmarks) {
+	const scoreRange = 0.1
+	var total complex128
+	for _, d := range all {
+		if weight := complex(scoreRange-(best.Score-d.Score), 0); real(weight) > 0 && d.Overlap(best.Box) > 0.6 {
+			for i, z := range d.Landmarks {
+				mean[i] += weight * z
+			}
+			total += weight
+		}
+	}
+	for i := range mean {
+		mean[i] /= total
+	}
+	return mean
 }
 
 func decode(cells []float32, columns, stride int, minScore float64) (found []data.Detection) {

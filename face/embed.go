@@ -61,7 +61,7 @@ func (r *Recognizer) embedImage(ctx context.Context, photo image.Image, all bool
 	if r.loader.IsCrop(photo) {
 		return r.embedFaces(ctx, []*data.Face{r.loader.Ready(photo)}, make([]Subject, 1))
 	}
-	found, err := r.detector.Find(photo, data.Search{All: all})
+	found, err := r.detector.Find(photo, data.Search{All: all, Steady: true})
 	among := 0
 	if err == nil && !all {
 		var main data.Detection

@@ -65,8 +65,8 @@ func (st *Stream) Finish() (result Pooled, err error) {
 	if err := st.summarise(); err != nil {
 		return result, err
 	}
-	if result.Err = st.model.checkSet(st.done, st.varied); result.Err != nil {
-		return result, nil
+	if fault := st.model.checkSet(st.done, st.varied); fault != nil {
+		return Pooled{Err: fault}, nil //nolint:nilerr // the fault is this set's result, and other sets go on
 	}
 	summary := make([]float32, len(st.summary))
 	for i, sum := range st.summary {

@@ -37,7 +37,7 @@ func npyOutput(w io.Writer, sets, size int) (Writer, error) {
 	header := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d), }", sets, size)
 	_, err := fmt.Fprintf(w, "\x93NUMPY\x01\x00%c\x00%-*s\n", headerSize, headerSize-1, header)
 	return func(e Embedding) error {
-		if e.Err != nil {
+		if e.Vector == nil {
 			e.Vector = slices.Repeat([]float32{float32(math.NaN())}, size)
 		}
 		return binary.Write(w, binary.LittleEndian, e.Vector)
@@ -61,7 +61,7 @@ func csvOutput(w io.Writer, _, size int) (Writer, error) {
 		return csv.NewWriter(w).WriteAll([][]string{row})
 	}
 	return func(e Embedding) error {
-		if e.Err != nil {
+		if e.Vector == nil {
 			return nil
 		}
 		return write(AsText(e.Set.Name), func(i int) string { return strconv.FormatFloat(float64(e.Vector[i]), 'g', -1, 32) })
@@ -74,7 +74,7 @@ func jsonOutput(w io.Writer, _, _ int) (Writer, error) {
 		Weight float32 `json:"weight"`
 	}
 	return func(e Embedding) error {
-		if e.Err != nil {
+		if e.Vector == nil {
 			return nil
 		}
 		line := struct {

@@ -173,7 +173,8 @@ func (j Job) summarise(entries []entry, result *Result) error {
 	}
 	shown := make([]image.Image, min(len(crops), mostShown))
 	for i := range shown {
-		crop, err := crops[i*len(crops)/len(shown)], error(nil)
+		var err error
+		crop := crops[i*len(crops)/len(shown)]
 		if shown[i], err = crop.Decode(); err != nil {
 			return data.Unreadable{Path: crop.Path, Cause: err}
 		}

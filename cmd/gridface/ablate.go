@@ -32,7 +32,7 @@ func (a *app) ablateCommand() *cobra.Command {
 		Use: "ablate --data PATH --test PATH --out DIR", Short: "Train and compare variants of a recipe, over several seeds", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return a.ablate(c.Context(), f) },
 	}
-	f.trainFlags.addTo(command)
+	f.addTo(command)
 	flags := command.Flags()
 	flags.StringVar(&f.test.root, "test", "", "a folder of the people to test on")
 	flags.StringVar(&f.test.people, "test-people", "", "a file that lists the test people to keep")

@@ -22,7 +22,7 @@ func inAlbum(t *testing.T) (detector string) {
 		}
 	}
 	testkit.OK(t, imaging.Save(imaging.New(300, 200, color.White), "album/ann/wall.png"))
-	testkit.FFmpeg(t, "-loop", "1", "-t", "1", "-i", "album/bo/2.jpg", "-c:v", "mpeg4", "-q:v", "2", "album/bo/clip.mp4")
+	testkit.FFmpeg(t, "-loop", "1", "-t", "1", "-i", "album/bo/1.jpg", "-c:v", "mpeg4", "-q:v", "2", "album/bo/clip.mp4")
 	succeeds(t, "import --out m --input-size 96x112 --std 128 "+testkit.Data(t, "models/mobilefacenet-casia.pt"))
 	return detector + " --set data.max_unreadable=0.3"
 }
@@ -31,8 +31,8 @@ func TestFromRawFilesToAName(t *testing.T) {
 	detector := inAlbum(t)
 	stdout, _ := run(t, 2, "verify m album/bo/1.jpg album/bo/2.jpg"+detector)
 	testkit.Contains(t, stdout, "score 0.", "gridface calibrate")
-	succeeds(t, "gallery add g --model m --name =Bo album/bo/1.jpg"+detector)
-	succeeds(t, "identify m album/bo/2.jpg --gallery g"+detector, "uncalibrated", "=Bo 0.")
+	succeeds(t, "gallery add g --model m --name =Bo album/bo/2.jpg"+detector)
+	succeeds(t, "identify m album/bo/1.jpg --gallery g"+detector, "uncalibrated", "=Bo 0.")
 
 	var people strings.Builder
 	for _, entry := range testkit.Must(os.ReadDir(testkit.Data(t, "lfw/images")))[:80] {

@@ -113,10 +113,10 @@ func newScene(r *rand.Rand) scene {
 	roll, zoom := between(r, -0.06, 0.06), between(r, 0.96, 1.04)
 	turn := complex(zoom*math.Cos(roll), zoom*math.Sin(roll))
 	return scene{
-		yaw: between(r, -0.6, 0.6), pitch: between(r, -0.15, 0.15), smile: between(r, -0.3, 0.9),
-		light: between(r, 0.7, 1.15), lightSide: between(r, -0.3, 0.3),
+		yaw: between(r, -0.45, 0.45), pitch: between(r, -0.15, 0.15), smile: between(r, -0.3, 0.9),
+		light: between(r, 0.9, 1.1), lightSide: between(r, -0.15, 0.15),
 		placement:  data.Similarity{Scale: turn, Shift: -turn * complex(between(r, 54, 58), between(r, 58, 62))},
-		background: rgb{r.Float64(), r.Float64(), r.Float64()},
+		background: rgb{between(r, 0.65, 0.75), between(r, 0.7, 0.8), between(r, 0.75, 0.85)},
 	}
 }
 

@@ -139,7 +139,8 @@ func (c call) in(i int) string {
 	return c.value(c.Inputs[i])
 }
 
-func (c call) rank(i int) int64 { return int64(len(c.argument(i).Shape)) }
+// rank is that of the first argument.
+func (c call) rank() int64 { return int64(len(c.argument(0).Shape)) }
 
 // fixed is an argument that must not depend on the input.
 func (c call) fixed(i int) *tensor.Node {
@@ -162,7 +163,7 @@ func (c call) number(i int) float64 {
 	return float64(c.intOr(i, 0))
 }
 
-func (c call) axis(i int) int64 { return (c.intOr(i, 0) + c.rank(0)) % max(c.rank(0), 1) }
+func (c call) axis(i int) int64 { return (c.intOr(i, 0) + c.rank()) % max(c.rank(), 1) }
 
 // as gives an argument, be it a tensor or a number, the element type that PyTorch promoted it to.
 func (c call) as(i int, dtype tensor.DType) string {

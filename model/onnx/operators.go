@@ -125,7 +125,7 @@ func (c call) layer(name string) (string, bool) {
 			groups, transposed = c.intOr(8, 1), groups != 0
 		}
 		return c.emit("Conv", c.in(0), c.in(1), c.in(2), attribute{"strides", c.pair(3)}, c.pads(4),
-			attribute{"dilations", c.pair(5)}, attribute{"group", groups}), !transposed && c.rank(0) == 4
+			attribute{"dilations", c.pair(5)}, attribute{"group", groups}), !transposed && c.rank() == 4
 	case "batch_norm":
 		return c.batchNorm(), c.intOr(5, 0) == 0
 	case "linear":
@@ -135,7 +135,7 @@ func (c call) layer(name string) (string, bool) {
 		}
 		return c.emit("Add", product, c.in(2)), true
 	case "prelu":
-		byChannel := append([]int64{-1}, slices.Repeat([]int64{1}, max(int(c.rank(0))-2, 0))...)
+		byChannel := append([]int64{-1}, slices.Repeat([]int64{1}, max(int(c.rank())-2, 0))...)
 		return c.emit("PRelu", c.in(0), c.emit("Reshape", c.in(1), c.vector(byChannel...))), true
 	case "leaky_relu":
 		return c.emit("LeakyRelu", c.in(0), attribute{"alpha", c.number(1)}), true
@@ -188,7 +188,7 @@ func (c call) rearrangement(name string) (string, bool) {
 	case "unsqueeze":
 		return c.emit("Unsqueeze", c.in(0), c.vector(c.ints(1)...)), true
 	case "squeeze":
-		return c.emit("Squeeze", c.in(0), c.vector(c.ints(1)...)), len(c.Shape) == int(c.rank(0))-len(c.ints(1)) && len(c.Inputs) == 2
+		return c.emit("Squeeze", c.in(0), c.vector(c.ints(1)...)), len(c.Shape) == int(c.rank())-len(c.ints(1)) && len(c.Inputs) == 2
 	case "permute", "transpose", "t":
 		return c.emit("Transpose", c.in(0), attribute{"perm", c.order(name)}), true
 	case "select":
@@ -212,7 +212,7 @@ func (c call) rearrangement(name string) (string, bool) {
 }
 
 func (c call) order(name string) (order []int64) {
-	rank := c.rank(0)
+	rank := c.rank()
 	for axis := range rank {
 		order = append(order, axis)
 	}
