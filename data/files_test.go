@@ -143,7 +143,8 @@ func TestLandmarkFilesAsUsersSaveThem(t *testing.T) {
 		header + strings.Replace(row, "4", "four", 1):    `marks.csv:2: field 5 is "four"`,
 		header + row + "bo/1.jpg,1,2\n":                  "marks.csv:3: there are 3 fields",
 		header + row + strings.Replace(row, "4", "0", 1): "already has other landmarks",
-		header: "no rows",
+		header + row + "#REF!,1,2,3\n":                   "marks.csv:3",
+		header:                                           "no rows",
 	} {
 		_, err := data.ReadLandmarks(testkit.Write(t, file, content))
 		testkit.Fails(t, err, phrase)

@@ -38,7 +38,7 @@ func ReadLandmarks(file string) (*LandmarkTable, error) {
 		if columns != nil {
 			return table.add(row, columns)
 		}
-		if _, err := row.Number(1); err != nil && len(table.byPath) == 0 {
+		if len(table.byPath) == 0 && row.IsHeading() {
 			return nil // a title, or a header with other names
 		}
 		if len(row.Fields) != len(landmarkColumns) {

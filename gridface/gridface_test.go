@@ -21,13 +21,9 @@ func TestRectifierStartsAsTheIdentityUnderMixedPrecision(t *testing.T) {
 		for _, n := range []int{1, 2, 4, 8} {
 			tensortest.Run(t, tensor.Inference.WithMixed(true), func(s *tensor.Scope, b nn.Builder, _ *nn.Weights) {
 				faces := s.Uniform(127, 1, 3, size.Height, size.Width).Plus(s, 128).Floor(s)
-				var h gridface.Homographies
-				// The plain operators, as oneDNN has no bf16 on older CPUs.
-				s.In(tensor.Mode{Gradients: true, Mixed: true}, func(s *tensor.Scope) {
-					h = gridface.NewRectifier(b, size, config.Rectifier{Grid: n, Shared: n > 2, Centred: n%4 == 0, Gain: 1}).Forward(s, faces)
-					testkit.Near(t, h.Warp(s, faces).Floats(s), faces.Floats(s), tolerance)
-					testkit.Near(t, []float64{gridface.DeformationLoss(s, h.Corners(s)).Float(s), gridface.Coverage(s, h.Corners(s)).Float(s)}, []float64{0, 1}, 0)
-				})
+				h := gridface.NewRectifier(b, size, config.Rectifier{Grid: n, Shared: n > 2, Centred: n%4 == 0, Gain: 1}).Forward(s, faces)
+				testkit.Near(t, h.Warp(s, faces).Floats(s), faces.Floats(s), tolerance)
+				testkit.Near(t, []float64{gridface.DeformationLoss(s, h.Corners(s)).Float(s), gridface.Coverage(s, h.Corners(s)).Float(s)}, []float64{0, 1}, 0)
 			})
 		}
 	}

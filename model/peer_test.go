@@ -78,7 +78,7 @@ func TestWarpAgreesWithPyTorch(t *testing.T) {
 func TestJointObjectiveAgreesWithPyTorch(t *testing.T) {
 	for paper, name := range []string{"small", "googlenet"} {
 		// In float32 a few ReLUs and maxima tip the other way, which moves a deep network's gradients.
-		agreesWithPyTorch(t, fmt.Sprint("joint 8 ", paper), 0.05, func(s *tensor.Scope, b nn.Builder) (tensors, func() tensors) {
+		agreesWithPyTorch(t, fmt.Sprint("joint 8 ", paper), 0.02, func(s *tensor.Scope, b nn.Builder) (tensors, func() tensors) {
 			c := []config.Rectifier{{Grid: 8, Shared: true, Centred: true, Gain: 0.1}, {Grid: 8, Gain: 1}}[paper]
 			rectifier, prior := gridface.NewRectifier(b.At(Rectifier), size64, c), gridface.NewPrior(b.At("prior"), size64, 0.1)
 			net, labels := backbone.New(b.At(Backbone), name, backbone.Shape{Width: 64, Height: 64, Features: 128}), []int{0, 0, 1, 1, 2, 2}

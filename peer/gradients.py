@@ -93,31 +93,44 @@ def optimise(adam: int) -> Case:
     return nn.Module(), run
 
 
-def main() -> None:
-    torch.set_default_dtype(torch.float64)
-    with safe_open(sys.argv[1], "pt") as file:
-        saved, metadata = {name: file.get_tensor(name).double() for name in file.keys()}, file.metadata()
-
+def recompute(case: str, stored: Tensors, dtype: torch.dtype) -> Tensors:
     def below(prefix: str) -> Tensors:
-        return {name.removeprefix(prefix): value for name, value in saved.items() if name.startswith(prefix)}
+        return {
+            name.removeprefix(prefix): value.to(dtype, copy=True) for name, value in stored.items() if name.startswith(prefix)
+        }
 
-    name, *arguments = metadata["case"].split()
-    cases: dict[str, Callable[..., Case]] = {case.__name__: case for case in (warp, joint, denoise, losses, optimise)}
+    torch.set_default_dtype(dtype)
+    name, *arguments = case.split()
+    cases: dict[str, Callable[..., Case]] = {make.__name__: make for make in (warp, joint, denoise, losses, optimise)}
     module, run = cases[name](*map(int, arguments))
     module.load_state_dict(below("w."))
-    inputs = {name: value.requires_grad_("g.x." + name in saved) for name, value in below("x.").items()}
+    # Our layout, in which LibTorch's batch norm rounds more.
+    module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    inputs = {name: value.requires_grad_("g.x." + name in stored) for name, value in below("x.").items()}
     results = run(inputs)
     torch.stack([result.sum() for result in results.values()]).sum().backward()
 
     expected = {"y." + name: value for name, value in results.items()}
     for prefix, tensors in (("g.w.", dict(module.named_parameters())), ("g.x.", inputs)):
         expected |= {prefix + name: value.grad for name, value in tensors.items() if value.grad is not None}
-    assert expected.keys() == {name for name in saved if name[0] in "yg"}, expected.keys() ^ saved.keys()
+    return expected
+
+
+def main() -> None:
+    with safe_open(sys.argv[1], "pt") as file:
+        ours, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata()
+    exact, rounded = (recompute(metadata["case"], ours, dtype) for dtype in (torch.float64, torch.float32))
+    assert exact.keys() == {name for name in ours if name[0] in "yg"}, exact.keys() ^ ours.keys()
+
     for kind, label in (("y", "values"), ("g", "gradients")):
-        errors = {n: ((saved[n] - v).norm() / v.norm().clamp_min(1e-2)).item() for n, v in expected.items() if n[0] == kind}
-        worst = max(errors, key=errors.__getitem__, default="")
-        print(f"{len(errors)} {label}, largest relative error {errors.get(worst, 0):.1e} {worst}")
-        assert all(error <= float(metadata[label]) for error in errors.values())
+        names = [name for name in exact if name[0] == kind]
+        our_error, own_error = (
+            max((((got[n] - exact[n]).norm() / exact[n].norm().clamp_min(1e-2)).item() for n in names), default=0)
+            for got in (ours, rounded)
+        )
+        print(f"{len(names)} {label}: largest relative error {our_error:.1e}; PyTorch's own in float32 is {own_error:.1e}")
+        # A deep network magnifies rounding, for PyTorch as for us.
+        assert all(ours[name].isfinite().all() for name in names) and our_error <= max(float(metadata[label]), 2 * own_error)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"html/template"
 	"image/color"
 	"io"
@@ -18,6 +19,7 @@ type Chart struct {
 	Caption, X, Y string
 	LogX          bool
 	Rising        bool // the lines leave room for the legend at the bottom
+	Crowded       bool // they leave none, so room is added at the top
 	Series        []Series
 }
 
@@ -49,6 +51,17 @@ func (p *Page) Draw(charts ...Chart) (figures []Figure) {
 	return figures
 }
 
+// plainTicks writes 250, not 250.00.
+var plainTicks = plot.TickerFunc(func(low, high float64) []plot.Tick {
+	ticks := plot.DefaultTicks{}.Ticks(low, high)
+	for i, tick := range ticks {
+		if !tick.IsMinor() {
+			ticks[i].Label = fmt.Sprintf("%.7g", tick.Value)
+		}
+	}
+	return ticks
+})
+
 func (c Chart) writeSVG(w io.Writer) error {
 	p := plot.New()
 	p.X.Label.Text, p.Y.Label.Text, p.Legend.Top = c.X, c.Y, !c.Rising
@@ -72,6 +85,9 @@ func (c Chart) writeSVG(w io.Writer) error {
 		if series.Name != "" {
 			p.Legend.Add(series.Name, line)
 		}
+	}
+	if p.X.Tick.Marker, p.Y.Tick.Marker = plainTicks, plainTicks; c.Crowded {
+		p.Y.Max *= 1.3
 	}
 	if c.LogX && p.X.Min < p.X.Max {
 		p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}

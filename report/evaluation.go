@@ -69,7 +69,7 @@ func scoreChart(test eval.Test, result *eval.Result) Chart {
 		bin := int((point.Threshold - low) / (high - low) * bins)
 		genuine[bin], impostors[bin] = genuine[bin]+100*(tar-tarBefore), impostors[bin]+100*(far-farBefore)
 	}
-	chart := Chart{Caption: "Scores", X: "score", Y: "share of pairs, %"}
+	chart := Chart{Caption: "Scores", X: "score", Y: "share of pairs, %", Crowded: true}
 	for edge := range 2 * bins {
 		score := low + (high-low)*float64((edge+1)/2)/bins
 		chart.Add("same person", score, genuine[edge/2])
@@ -82,7 +82,7 @@ func scoreChart(test eval.Test, result *eval.Result) Chart {
 		return chart
 	}
 	chart.Add(name, threshold, 0)
-	chart.Add(name, threshold, 0.7*max(slices.Max(genuine[:]), slices.Max(impostors[:])))
+	chart.Add(name, threshold, max(slices.Max(genuine[:]), slices.Max(impostors[:])))
 	return chart
 }
 

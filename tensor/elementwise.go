@@ -107,5 +107,5 @@ func (t Tensor) To(s *Scope, dtype DType) Tensor {
 	if t.DType() == dtype {
 		return t
 	}
-	return s.op(func(out *libtch.Ctensor) { libtch.AtgTotype(out, t.c(), int32(dtype)) })
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgToDtype(out, t.c(), int32(dtype), 0, 0) })
 }

@@ -90,22 +90,24 @@ func (t Tensor) Sample(s *Scope, grid Tensor) Tensor {
 type FixedConv struct {
 	weight, bias Tensor
 	geometry     Conv
+	packed       bool // for oneDNN, which has no bf16 on CPUs without instructions for it
 }
 
 // NewFixedConv prepares a convolution for inputs like example. It outlives the scope, until Close.
 func NewFixedConv(s *Scope, weight, bias, example Tensor, c Conv) *FixedConv {
 	weight, bias = weight.To(s, s.computeType()), bias.To(s, s.computeType())
-	if s.device == CPU {
+	packed := s.device == CPU && (!s.mode.Mixed || CPU.GainsFromBF16())
+	if packed {
 		weight = s.shimOp(func() (shim.Handle, error) { return shim.PackConv(weight.pointer(), example.pointer(), c) })
 	}
-	return &FixedConv{weight.Keep(s), bias.Keep(s), c}
+	return &FixedConv{weight.Keep(s), bias.Keep(s), c, packed}
 }
 
 // Apply convolves x, and then applies ReLU if asked.
 func (f *FixedConv) Apply(s *Scope, x Tensor, relu bool) Tensor {
 	return s.Nested(func(s *Scope) Tensor {
 		x := x.To(s, s.computeType())
-		if s.device == CPU {
+		if f.packed {
 			return s.shimOp(func() (shim.Handle, error) {
 				return shim.PackedConv(x.pointer(), f.weight.pointer(), f.bias.pointer(), f.geometry, relu)
 			})

@@ -60,12 +60,17 @@ func (r *run) addValidation(ctx context.Context, page *report.Page) error {
 }
 
 func trainingCharts(lines []Metrics) []report.Chart {
-	losses := report.Chart{Caption: "Losses, before their weights", X: "step"}
+	losses := report.Chart{Caption: "Losses", X: "step"}
+	warp := report.Chart{Caption: "The rectifier's losses, before their weights", X: "step", Crowded: true}
 	validation := report.Chart{Caption: "Validation", X: "step", Y: "true accept rate, %", Rising: true}
 	const mostPoints = 1000
 	for i, line := range lines {
 		for _, name := range slices.Sorted(maps.Keys(line.Figures)) {
-			if name != spreadFigure && name != coverageFigure && i%(1+len(lines)/mostPoints) == 0 {
+			switch {
+			case name == spreadFigure || name == coverageFigure || i%(1+len(lines)/mostPoints) != 0:
+			case name == "deformation" || name == "undo" || name == "prior":
+				warp.Add(line.Stage+": "+name, float64(line.Step), line.Figures[name])
+			default:
 				losses.Add(line.Stage+": "+name, float64(line.Step), line.Figures[name])
 			}
 		}
@@ -76,5 +81,5 @@ func trainingCharts(lines []Metrics) []report.Chart {
 			validation.Add(line.Stage+": FAR "+key, float64(line.Step), 100*line.Validation.TARAtFAR[key])
 		}
 	}
-	return []report.Chart{losses, validation}
+	return []report.Chart{losses, validation, warp}
 }

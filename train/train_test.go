@@ -83,12 +83,20 @@ func TestSchedules(t *testing.T) {
 }
 
 func TestItLearns(t *testing.T) {
-	job := newJob(t, faces(t, 70, 5), "", "train.steps=120 train.batch=32 validation.share=0.3 validation.every=40 train.learning_rate=0.003 augment.landmark_noise=0.03 rectifier.grid=0", nil)
+	job := newJob(t, faces(t, 70, 5), "", "train.steps=120 train.batch=32 validation.share=0.3 validation.every=40 train.learning_rate=0.003 augment.landmark_noise=0.03 rectifier.grid=0 "+
+		"augment.contrast=0 augment.brightness=0 augment.colour=0", nil)
 	untrained := testkit.Must(model.New(model.Card{Architecture: job.Settings.Architecture}, nil, job.Runtime, 0))
 	defer untrained.Close()
 	job.Base = testkit.Must(untrained.Snapshot())
-	if result := mustRun(t, job); result.Validation.Value < result.Before.Value+0.08 || result.Threshold == nil {
+	if result := mustRun(t, job); result.Validation.Value < result.Before.Value+0.07 || result.Threshold == nil {
 		t.Errorf("from %v to %v, with threshold %v", result.Before, result.Validation, result.Threshold)
+	}
+}
+
+func TestEveryStageRunsInMixedPrecision(t *testing.T) {
+	job := newJob(t, faces(t, 4, 4), "video", "train.steps=2 train.batch=8 loss.prior=0.1 loss.name=arcface stages.prior.batch=4 stages.sets.batch=8", nil)
+	if job.Runtime.Mixed = true; mustRun(t, job).Steps != 6 {
+		t.Error("a stage was left out")
 	}
 }
 

@@ -24,7 +24,7 @@ func readCFP(b *builder) error {
 	folder := cmp.Or(b.Pairs, filepath.Join(b.Data, "Protocol"))
 	lists, people := map[string]map[int]cfpImage{}, map[string]bool{}
 	for _, pose := range []string{"F", "P"} {
-		rows, err := table(filepath.Join(folder, filepath.Base(firstThere(folder, "Pair_list_"+pose+".txt", "image_list_"+pose+".txt"))), 0)
+		rows, err := table(filepath.Join(folder, filepath.Base(firstThere(folder, "Pair_list_"+pose+".txt", "image_list_"+pose+".txt"))))
 		if err != nil {
 			return fmt.Errorf("%s needs CFP's Pair_list_%s.txt or image_list_%[2]s.txt: %w", folder, pose, err)
 		}
@@ -69,7 +69,7 @@ func (b *builder) cfpPairs(folder string, first, second map[int]cfpImage, people
 	}
 	for fold, entry := range slices.DeleteFunc(folds, func(e os.DirEntry) bool { return !e.IsDir() }) {
 		for _, kind := range []string{"same", "diff"} {
-			rows, err := table(filepath.Join(folder, entry.Name(), kind+".txt"), 0)
+			rows, err := table(filepath.Join(folder, entry.Name(), kind+".txt"))
 			if err != nil {
 				return nil, err
 			}

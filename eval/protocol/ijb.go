@@ -72,7 +72,7 @@ func (b *builder) ijbaTemplates(path string) (items []int, byID map[string]int, 
 		if err != nil || len(row.Fields) <= slices.Max(columns) {
 			return cmp.Or(err, row.Errorf("fields are missing"))
 		}
-		id, subject, file, media := row.Fields[columns[0]], row.Fields[columns[1]], row.Fields[columns[2]], row.Fields[columns[3]]
+		id, subject, file, media := row.ID(columns[0]), row.ID(columns[1]), row.Fields[columns[2]], row.ID(columns[3])
 		photo, err := listed(row, b.Data, file)
 		photo.Rough = data.InBox(box[0]+box[2]/2, box[1]+box[3]/2, box[2], box[3])
 		item, isNew := b.item(fmt.Sprintf("template %s of %s", id, filepath.Base(path)), subject)
@@ -106,11 +106,11 @@ func (b *builder) ijbaPairs(metadata, comparisons string) ([]eval.Pair, error) {
 // templatePairs reads rows that start with two templates' numbers. IJB-C has 15 million, so they are not kept as text.
 func templatePairs(path string, templates map[string]int, same func(row textfile.Row, x, y int) (bool, error)) (pairs []eval.Pair, err error) {
 	err = textfile.Rows(path, func(row textfile.Row) error {
-		x, knowsX := templates[row.Fields[0]]
-		y, knowsY := templates[row.Fields[min(1, len(row.Fields)-1)]]
+		x, knowsX := templates[row.ID(0)]
+		y, knowsY := templates[row.ID(min(1, len(row.Fields)-1))]
 		if !knowsX || !knowsY || len(row.Fields) < 2 {
-			if _, err := row.Number(0); err != nil && len(pairs) == 0 {
-				return nil // a header
+			if len(pairs) == 0 && row.IsHeading() {
+				return nil
 			}
 			return row.Errorf("expected the numbers of two templates that the metadata lists")
 		}
@@ -132,7 +132,7 @@ func readIJBC(b *builder) error {
 			prefix = other
 		}
 	}
-	faces, err := table(prefix+"name_5pts_score.txt", 1)
+	faces, err := table(prefix + "name_5pts_score.txt")
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func readIJBC(b *builder) error {
 			b.Quality = append(b.Quality, float32(values[10]))
 		}
 	}
-	members, err := table(prefix+"face_tid_mid.txt", 1)
+	members, err := table(prefix + "face_tid_mid.txt")
 	if err != nil {
 		return err
 	}
@@ -159,8 +159,8 @@ func readIJBC(b *builder) error {
 		if !known || len(row.Fields) != 3 {
 			return row.Errorf("expected an image that has landmarks, its template and its media")
 		}
-		item, _ := b.item(row.Fields[1], "template "+row.Fields[1])
-		b.addToTemplate(item, photo, row.Fields[2])
+		item, _ := b.item(row.ID(1), "template "+row.ID(1))
+		b.addToTemplate(item, photo, row.ID(2))
 	}
 	pairs, err := templatePairs(prefix+"template_pair_label.txt", b.itemAt, func(row textfile.Row, _, _ int) (bool, error) { return isSame(row, 2) })
 	b.Pooling, b.Parts = eval.ByMedia, []eval.Part{{Pairs: pairs}}

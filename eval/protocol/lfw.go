@@ -23,14 +23,14 @@ func readLFW(b *builder) error {
 	if err != nil {
 		return err
 	}
-	rows, err := table(path, 0)
+	rows, err := table(path)
 	if err != nil {
-		return fmt.Errorf("%w, in a header such as \"10 300\"", err)
+		return err
 	}
 	header, rows := rows[0], rows[1:]
 	counts, err := numbers(header, 0, len(header.Fields)-1)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; the pairs need a header such as \"10 300\"", err)
 	}
 	folds, each := 1, int(counts[1])
 	if len(header.Fields) > 1 {

@@ -95,7 +95,7 @@ func readPointing04(b *builder) error {
 
 // pointingBox reads the four lines after the name and the word Face: the centre, the width and the height.
 func pointingBox(path string) (*data.Landmarks, error) {
-	rows, err := table(path, 0)
+	rows, err := table(path)
 	if err != nil {
 		return nil, err
 	}

@@ -148,20 +148,17 @@ func (b *builder) protocolFile(names ...string) (string, error) {
 	return "", fmt.Errorf("found no %s in or beside %s: name it with --pairs", names[0], b.Data)
 }
 
-// table reads a list's rows, without the title or header above the first row whose field is a number.
-// If that leaves nothing, the file is not what the protocol needs.
-func table(path string, numericField int) ([]textfile.Row, error) {
+// table reads a list's rows, without the title or header above them.
+func table(path string) ([]textfile.Row, error) {
 	rows, err := textfile.All(path)
 	if err != nil {
 		return nil, err
 	}
-	const mostAbove = 3
-	for i := range min(len(rows), mostAbove+1) {
-		if _, err := rows[i].Number(numericField); err == nil {
-			return rows[i:], nil
-		}
+	first := slices.IndexFunc(rows, func(row textfile.Row) bool { return !row.IsHeading() })
+	if first < 0 {
+		return nil, fmt.Errorf("%s is not a list of this protocol: no row has its numbers", path)
 	}
-	return nil, fmt.Errorf("%s is not a list of this protocol: field %d should be a number", path, numericField+1)
+	return rows[first:], nil
 }
 
 // numbers reads several fields of a row.

@@ -17,7 +17,7 @@ func readYTF(b *builder) error {
 	if err != nil {
 		return err
 	}
-	rows, err := table(path, 0)
+	rows, err := table(path)
 	if err != nil {
 		return err
 	}

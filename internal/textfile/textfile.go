@@ -71,8 +71,34 @@ func (r Row) Int(field int) (int, error) {
 	return int(value), err
 }
 
+// IsHeading reports whether a row could be a title or a header, and not data with a slip in it: it has hardly a number.
+func (r Row) IsHeading() bool {
+	numbers := 0
+	for field := range r.Fields {
+		if _, err := r.Number(field); err == nil {
+			numbers++
+		}
+	}
+	return numbers < 2 && 2*numbers < len(r.Fields)
+}
+
+// isComment is false for data that starts with a spreadsheet's error, such as #N/A.
+func (r Row) isComment() bool {
+	return strings.HasPrefix(r.Fields[0]+" ", "# ") || strings.HasPrefix(r.Fields[0], "#") && r.IsHeading()
+}
+
+// ID reads a field that names something, so that 7 and a spreadsheet's 7.0 are the same.
+func (r Row) ID(field int) string {
+	if strings.ContainsAny(r.Fields[field], ".,eE") {
+		if number, err := r.Int(field); err == nil {
+			return strconv.Itoa(number)
+		}
+	}
+	return r.Fields[field]
+}
+
 // Rows calls visit for each row of a table whose fields are split by tabs, semicolons, commas, bars or spaces.
-// Empty rows and those that start with # are passed over.
+// Empty rows and comments, which start with #, are passed over.
 func Rows(path string, visit func(Row) error) error {
 	text, err := Read(path)
 	if err != nil {
@@ -85,7 +111,7 @@ func Rows(path string, visit func(Row) error) error {
 		if row.Fields, err = split(content, separator); err != nil {
 			return row.Errorf("a quotation mark is out of place")
 		}
-		if len(row.Fields) == 0 || strings.HasPrefix(row.Fields[0], "#") {
+		if len(row.Fields) == 0 || row.isComment() {
 			continue
 		}
 		if err := visit(row); err != nil {
