@@ -86,7 +86,7 @@ stages:
   # The aggregator alone, on cached features.
   aggregator: {length: 1, batch: 2048, optimizer: adamw, learning_rate: 0.002, loss: contrastive}
   # Everything together, on sets.
-  sets: {length: 0.5, batch: 256, optimizer: "", learning_rate: 0.0005, loss: contrastive}
+  sets: {length: 0.3, batch: 256, optimizer: "", learning_rate: 0.0002, loss: contrastive}
 
 augment:
   landmark_noise: 0.15 # each landmark moves by this deviation, in eye distances, before alignment
@@ -99,6 +99,7 @@ augment:
 sets:
   min_frames: 2         # of a set in training
   max_frames: 16
+  joint_frames: 6       # at most, in the stage `sets`, where shorter sets leave room for more people in a batch
   folders: 1            # how often a set is a sub-folder of frames, where a person has one,
   photos: 0.25          # some of a person's photos,
   clips: 0.75           # or a clip simulated from one photo, with jitter, blur, occlusion and noise

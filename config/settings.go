@@ -132,6 +132,7 @@ type Augment struct {
 type Sets struct {
 	MinFrames    int     `json:"min_frames" validate:"min=1"`
 	MaxFrames    int     `json:"max_frames" validate:"min=1,max=1024"`
+	JointFrames  int     `json:"joint_frames" validate:"min=1"`
 	Folders      float64 `json:"folders" validate:"min=0"`
 	Photos       float64 `json:"photos" validate:"min=0"`
 	Clips        float64 `json:"clips" validate:"min=0"`

@@ -77,7 +77,7 @@ func AllPairs(ctx context.Context, device tensor.Device, vectors Vectors, people
 
 // Curve counts all the scores.
 func (c Comparisons) Curve() (Curve, error) {
-	counts := newTally()
+	var counts tally
 	err := c.Each(func(item, first int, scores []float32) {
 		person, others := c.People[item], c.People[first:]
 		for i, score := range scores {

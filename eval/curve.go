@@ -3,6 +3,7 @@ package eval
 
 import (
 	"math"
+	"slices"
 	"sort"
 )
 
@@ -24,27 +25,49 @@ type Point struct {
 // Curve is a ROC curve: one point for each distinct score, from above the highest down to the lowest.
 type Curve []Point
 
-// tally counts scores in [-1, 1].
-type tally struct{ genuine, impostors []int64 }
-
-func newTally() tally {
-	return tally{make([]int64, 2*stepsPerUnit+1), make([]int64, 2*stepsPerUnit+1)}
+// tally counts scores in [-1, 1]. It lists them one by one until a table of all steps would be smaller.
+type tally struct {
+	listed []int32 // places in the table
+	table  []int64 // for each step, the impostors and then the genuine pairs
 }
 
-func (t tally) add(score float32, same bool) {
+const tableSize = 2 * (2*stepsPerUnit + 1)
+
+func (t *tally) add(score float32, same bool) {
+	place := 2 * toStep(score)
 	if same {
-		t.genuine[toStep(score)]++
-	} else {
-		t.impostors[toStep(score)]++
+		place++
+	}
+	if t.table != nil {
+		t.table[place]++
+	} else if t.listed = append(t.listed, int32(place)); len(t.listed) > stepsPerUnit {
+		t.table = make([]int64, tableSize)
+		for _, place := range t.listed {
+			t.table[place]++
+		}
+		t.listed = nil
 	}
 }
 
-func (t tally) curve() Curve {
-	curve := Curve{{Threshold: fromStep(len(t.genuine))}}
-	for step := len(t.genuine) - 1; step >= 0; step-- {
-		if t.genuine[step]+t.impostors[step] > 0 {
-			last := curve.all()
-			curve = append(curve, Point{fromStep(step), last.Genuine + t.genuine[step], last.Impostors + t.impostors[step]})
+func (t *tally) curve() Curve {
+	curve := Curve{{Threshold: fromStep(tableSize / 2)}}
+	count := func(place int, pairs int64) {
+		if last := curve.all(); last.Threshold != fromStep(place/2) {
+			curve = append(curve, Point{fromStep(place / 2), last.Genuine, last.Impostors})
+		}
+		if last := &curve[len(curve)-1]; place%2 == 1 {
+			last.Genuine += pairs
+		} else {
+			last.Impostors += pairs
+		}
+	}
+	slices.Sort(t.listed)
+	for _, place := range slices.Backward(t.listed) {
+		count(int(place), 1)
+	}
+	for place, pairs := range slices.Backward(t.table) {
+		if pairs > 0 {
+			count(place, pairs)
 		}
 	}
 	return curve

@@ -41,6 +41,19 @@ func TestMetricsAgreeWithScikitLearn(t *testing.T) {
 	}
 }
 
+func TestManyScoresGiveTheCurveOfFew(t *testing.T) {
+	const copies = stepsPerUnit / 2
+	var many tally
+	for range copies {
+		many.add(0.5, true)
+		many.add(0.5, false)
+		many.add(-1, false)
+	}
+	if got, want := many.curve()[1:], (Curve{{0.5, copies, copies}, {-1, copies, 2 * copies}}); many.table == nil || !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestConstantScoresEarnNothing(t *testing.T) {
 	v := testkit.Must(listOf(make([]float32, 100), slices.Repeat([]bool{true, false}, 50)).Verify())
 	testkit.Near(t, []float64{*v.TARAtFAR["1e-1"], v.EER, v.AUC}, []float64{0, 0.5, 0.5}, 0)

@@ -102,7 +102,7 @@ func identify(searches []search, gallery int) (*Identification, error) {
 
 // addOpenSet finds how many mates come first and pass the threshold that a share of the strangers passes.
 func (result *Identification) addOpenSet(searches, mated []search) {
-	counts := newTally()
+	var counts tally
 	for _, s := range searches {
 		if !s.isMated() {
 			counts.add(s.other, false)

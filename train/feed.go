@@ -45,7 +45,9 @@ func (r *run) newFeed(ctx context.Context, st stage) (feed, error) {
 	case st.cached():
 		return r.cachedFeed(ctx, st, data.SetMaker{Sampling: sampling, Sets: c.Sets}, people)
 	case st.sets:
-		return r.rendered(r.Loader, data.SetMaker{Sampling: sampling, Sets: c.Sets}.Sampler(people)), nil
+		short := c.Sets
+		short.MaxFrames = max(short.MinFrames, min(short.MaxFrames, short.JointFrames))
+		return r.rendered(r.Loader, data.SetMaker{Sampling: sampling, Sets: short}.Sampler(people)), nil
 	case st.needsPairs():
 		return r.rendered(r.Loader, sampling.ByPerson(people, c.Train.PerPerson)), nil
 	}

@@ -19,7 +19,7 @@ train:
 stages:
   mapping: {length: 0.04, batch: 192} # 12 videos
   sets: {length: 0.01, batch: 192, learning_rate: 0, loss: ""}
-sets: {min_frames: 16, max_frames: 16}
+sets: {min_frames: 16, max_frames: 16, joint_frames: 16}
 finetune:
   train: {stages: [mapping, sets], learning_rate: 0.01, rates: {classifier: 1}}
   stages:

@@ -2,7 +2,6 @@
 aggregator: {name: adaptive}
 train:
   stages: [prior, photos, aggregator, sets]
-  per_person: 4
 finetune:
   train:
     stages: [prior, aggregator, sets]
