@@ -27,13 +27,13 @@ const surroundings = 1.6
 
 // NewFace aligns a photo by its landmarks.
 func NewFace(photo image.Image, landmarks Landmarks, crop config.Input) (*Face, error) {
-	centre, bounds := landmarks.mean(), photo.Bounds()
+	bounds := photo.Bounds()
 	switch {
 	case !landmarks.FormFace():
 		return nil, errors.New("its landmarks do not form a face; the order is left eye, right eye, nose, left and right mouth corner, as seen in the image")
 	case cmplx.Abs(Fit(arcFaceTemplate, landmarks).Scale) < 0.03:
 		return nil, errors.New("its landmarks span about one pixel; they must be in pixels, not in shares of the image")
-	case !image.Pt(int(real(centre)), int(imag(centre))).In(bounds.Sub(bounds.Min)):
+	case !landmarks.within(bounds):
 		return nil, fmt.Errorf("its landmarks lie outside its %d×%d pixels", bounds.Dx(), bounds.Dy())
 	}
 	return DetectedFace(photo, Detection{Landmarks: landmarks}, crop), nil

@@ -2,6 +2,7 @@
 package data
 
 import (
+	"image"
 	"math"
 	"math/cmplx"
 
@@ -84,6 +85,10 @@ func (l Landmarks) Likeness() float64 {
 
 // FormFace reports whether the points could be those of a face, even one in full profile.
 func (l Landmarks) FormFace() bool { return l.Likeness() > 0.5 }
+
+func (l Landmarks) within(bounds image.Rectangle) bool {
+	return image.Pt(int(real(l.mean())), int(imag(l.mean()))).In(bounds.Sub(bounds.Min))
+}
 
 func middle(size config.Input) complex128 {
 	return complex(float64(size.Width-1)/2, float64(size.Height-1)/2)

@@ -137,16 +137,20 @@ func (l *Loader) align(decoded image.Image, photo *Photo) (*Face, error) {
 
 // alignCentral never gives up on a benchmark's photo, whose pairs must not be dropped.
 func (l *Loader) alignCentral(decoded image.Image, photo *Photo) (*Face, error) {
-	found, err := l.alignment.Finder.Find(decoded, Search{Steady: true, Doubtful: true, All: photo.Rough != nil})
+	rough := photo.Rough
+	if rough != nil && !rough.within(decoded.Bounds()) {
+		rough = nil
+	}
+	found, err := l.alignment.Finder.Find(decoded, Search{Steady: true, Doubtful: true, All: rough != nil})
 	if err != nil {
 		return nil, err
 	}
-	if nearest, ok := nearestTo(photo.Rough, found, decoded.Bounds()); ok {
-		return NewFace(decoded, nearest.Landmarks, l.Crop)
+	if nearest, ok := nearestTo(rough, found, decoded.Bounds()); ok {
+		return DetectedFace(decoded, nearest, l.Crop), nil
 	}
 	l.undetected.Store(photo.Path, true)
-	if photo.Rough != nil {
-		return NewFace(decoded, *photo.Rough, l.Crop)
+	if rough != nil {
+		return NewFace(decoded, *rough, l.Crop)
 	}
 	return NewReadyFace(decoded, l.Crop, true), nil
 }

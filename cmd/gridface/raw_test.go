@@ -65,6 +65,12 @@ func TestFromRawFilesToAName(t *testing.T) {
 	}
 }
 
+func TestPointing04WhoseFacesLeaveTheFrame(t *testing.T) {
+	people := testkit.Write(t, t.TempDir()+"/people.txt", "Person01\nPerson02\n")
+	succeeds(t, "eval ../../testdata/v1/model.safetensors --protocol pointing04 --people "+people+" --data "+testkit.Data(t, "pointing04")+
+		" --set "+testkit.Detector(t), "186 probes", "rank-1 at yaw 90°")
+}
+
 func TestRawFilesArePreparedOrDetectedOnce(t *testing.T) {
 	detector := inAlbum(t)
 	succeeds(t, "prepare album --out crops"+detector, "(0 done before)")
