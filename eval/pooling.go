@@ -45,24 +45,31 @@ func (r *run) pool(by Pooling) (vectors Vectors, weights [][]float32, err error)
 		return vectors, weights, err
 	}
 	err = tensor.Run(r.Model.Device, tensor.Inference, func(s *tensor.Scope) {
+		// The logarithm of the ridge alone is common to all sets, and would drown their differences in float32.
+		var ridgeAlone tensor.Tensor
+		if by == ByCovariance {
+			ridgeAlone = iagg.LogCovariance(s, s.Zeros(1, r.Model.Card.Backbone.Features), covarianceRidge)
+		}
 		for i, frames := range r.frames {
-			s.In(tensor.Inference, func(s *tensor.Scope) { vectors.Rows[i] = r.poolOne(s, by, r.Items[i], frames) })
+			s.In(tensor.Inference, func(s *tensor.Scope) {
+				switch by {
+				case ByFirst:
+					vectors.Rows[i] = model.Unit(frames[0])
+				case ByCovariance:
+					vectors.Rows[i] = iagg.LogCovariance(s, model.Matrix(s, frames).Unit(s), covarianceRidge).Sub(s, ridgeAlone).Floats(s)
+				case ByGrassmann:
+					vectors.Rows[i] = iagg.GrassmannPoint(s, model.Matrix(s, frames).Unit(s), grassmannRank).Floats(s)
+				default:
+					vectors.Rows[i] = r.average(by, r.Items[i], frames)
+				}
+			})
 		}
 	})
 	return vectors, nil, err
 }
 
-func (r *run) poolOne(s *tensor.Scope, by Pooling, item Item, frames [][]float32) []float32 {
-	switch by {
-	case ByFirst:
-		return model.Unit(frames[0])
-	case ByCovariance:
-		// The logarithm of the ridge alone is common to all sets, and would drown their differences in float32.
-		point := iagg.LogCovariance(s, model.Matrix(s, frames).Unit(s), covarianceRidge)
-		return point.Sub(s, iagg.LogCovariance(s, s.Zeros(1, len(frames[0])), covarianceRidge)).Floats(s)
-	case ByGrassmann:
-		return iagg.GrassmannPoint(s, model.Matrix(s, frames).Unit(s), grassmannRank).Floats(s)
-	}
+// average serves ByMean, ByMedia and ByPairs.
+func (r *run) average(by Pooling, item Item, frames [][]float32) []float32 {
 	sum := make([]float32, len(frames[0]))
 	inMedia := map[string]float32{}
 	for _, media := range item.Media {

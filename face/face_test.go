@@ -59,6 +59,9 @@ func TestPhotos(t *testing.T) {
 		t.Errorf("got %v and %v", none, several)
 	}
 
+	// The left eye, as lfw/landmarks.csv has it.
+	testkit.Near(t, testkit.Must(r.Detect(ctx, lfw(t, "AJ_Cook", 1)))[0].Landmarks[0][:], []float64{98.4, 114.4}, 0.5)
+
 	g := testkit.Must(r.OpenGallery(filepath.Join(t.TempDir(), "g")))
 	testkit.OK(t, r.Enrol(ctx, g, "Bo", testkit.Must(r.Embed(ctx, lfw(t, bo, 1)))))
 	identities := testkit.Must(r.Identify(ctx, g, two.SubImage(image.Rect(10, 10, 750, 250)), face.Query{}))

@@ -28,9 +28,6 @@ func (t Tensor) Mul(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMul, 
 // Div is t / u.
 func (t Tensor) Div(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgDiv, t, u) }
 
-// Maximum is the larger of t and u, element by element.
-func (t Tensor) Maximum(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMaximum, t, u) }
-
 // Equal is true where t equals u.
 func (t Tensor) Equal(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgEqTensor, t, u) }
 
