@@ -34,9 +34,9 @@ demo: build
 	bin/gridface rectify $(DEMO)/run $(DEMO)/strangers/synthetic-1-{1,2,3,4,5,6,7,8}/1.jpg --landmark-noise 0.15 --out $(DEMO)/rectified.png --force
 	@echo "Look at $(DEMO)/rectified.png and $(DEMO)/run/report.html."
 
+# CASES='iresnet50:48 small:256' times other models of peer/twins.py, and other batches.
 bench: build
-	@$(WITH_TOOLS) echo "PyTorch:"; "$$PEER_TORCH" peer/speed.py --batch 48
-	@echo "gridface:"; bin/gridface bench --recipe gridface-paper --set train.batch=48 --json
+	@$(WITH_TOOLS) "$$PEER_TORCH" peer/compare.py bin/gridface $(CASES)
 
 bundle: build
 	@rm -rf dist/$(DIST); $(WITH_TORCH) scripts/bundle bin/gridface dist/$(DIST)

@@ -2,8 +2,9 @@
 # Later sources win: this file, --recipe, --config FILE, GRIDFACE_* (as GRIDFACE_TRAIN_STEPS), --set key=value.
 
 seed: 0          # fixes the initial weights and every batch
-precision: auto  # fp32, bf16, or auto: bf16 where the hardware has instructions for it
+precision: auto  # fp32, bf16, or auto: bf16 where the hardware has instructions for it. int8 embeds on CPUs
 threads: 0       # CPU threads for one operator; 0 for one a core
+pinned: false    # copy to a GPU through pinned memory on a second stream. It has not run on a GPU yet
 
 input:           # the aligned face that the model takes, in pixels
   width: 64
@@ -11,6 +12,9 @@ input:           # the aligned face that the model takes, in pixels
 
 rectifier:
   grid: 8        # n×n cells, each with a homography; n must divide the input. 0 for no rectifier
+  network: light # light, or paper: the Inception network of GridFace's Table 1
+  modes: 8       # cells move by modes×modes smooth waves across the face; with 0 each moves freely, as in the paper
+  turn: 1        # the share of a head's turn that it learns to undo. It needs landmarks, and a grid of 4 or more
   shared: true   # add one homography common to all cells
   centred: true  # measure coordinates from the middle, not from the top left
   gain: 0.1      # scales the network's outputs
@@ -41,20 +45,23 @@ loss:
   name: contrastive # contrastive, triplet, softmax, cosface, arcface or adaface
   margin: -1     # -1 for the usual one: triplet 0.3, contrastive 0, cosface 0.4, arcface 0.5, adaface 0.4
   scale: 0       # multiplies cosines; 0 for the usual one: contrastive 16, the classifiers 64
+  sample: 1      # cosface, arcface and adaface: the share of the people that a step compares with (Partial FC)
   mining: all    # triplet only. all: every triplet that violates the margin; hardest: each anchor's nearest negative
   deformation: 1 # the weight of the loss that keeps neighbouring cells together
   prior: 0       # the weight of the canonical-face prior
-  undo: 30       # the weight of the loss that teaches the rectifier to undo augment.landmark_noise
+  undo: 30       # the weight of the loss that teaches the rectifier to undo augment.landmark_noise and rectifier.turn
 
 train:
-  stages: [prior, photos] # in order, from those under `stages`. One with nothing to train is left out
+  # In order, from those under `stages`. One with nothing to train is left out.
+  stages: [prior, rectifier, backbone]
   steps: 0                # 0 follows the data: `epochs` passes over it, and at least `min_steps`
-  epochs: 28
+  epochs: 16
   min_steps: 500
-  batch: 128              # images in a step
+  batch: 0                # images in a step, over all processes; 0 follows the data, from 32 to 512
+  chunk: 0                # at most this many images are in memory at once, at a third more time; 0 for all
   per_person: 4           # K: photos or sets of each person in a batch, for triplet and contrastive
-  optimizer: adamw        # adamw or sgd
-  learning_rate: 0.003
+  optimizer: muon         # adamw, sgd, or muon: Muon for the backbone's matrices, and AdamW for the rest
+  learning_rate: 0.008
   momentum: 0.9           # for adamw, the first beta
   weight_decay: 0.1       # biases and normalisation have none
   schedule: cosine        # cosine, polynomial, or plateau: a tenth whenever validation stops improving
@@ -66,7 +73,7 @@ train:
     backbone: 1
     aggregator: 1
     classifier: 1
-  freeze: []              # modules that stay as they are: rectifier, backbone, aggregator
+  freeze: []              # what stays as it is: rectifier, backbone, aggregator, or statistics (batch norm's; no dropout either)
   log_every: 20           # steps between lines of metrics.jsonl
   checkpoint_every: 200   # steps between checkpoints
   keep_checkpoints: 2     # the latest ones. Each also holds the best weights so far
@@ -75,18 +82,18 @@ train:
 stages:
   # The denoising autoencoder, if loss.prior is above 0.
   prior: {length: 0.5, batch: 32, optimizer: adamw, learning_rate: 0.002, loss: ""}
-  # The rectifier alone, without recognition.
-  rectifier: {length: 0.5, batch: 0, optimizer: "", learning_rate: 0, loss: ""}
+  # The rectifier alone, without recognition. With train.steps at 0 it takes at least 1,500 steps.
+  rectifier: {length: 1, batch: 0, optimizer: adamw, learning_rate: 0.003, loss: ""}
   # The backbone alone, on photos.
   backbone: {length: 1, batch: 0, optimizer: "", learning_rate: 0, loss: ""}
   # Rectifier and backbone together, on photos.
   photos: {length: 1, batch: 0, optimizer: "", learning_rate: 0, loss: ""}
   # The mapping unit of the paper's aggregator, as an autoencoder, on cached features.
-  mapping: {length: 0.5, batch: 1024, optimizer: "", learning_rate: 0, loss: ""}
+  mapping: {length: 0.5, batch: 1024, optimizer: adamw, learning_rate: 0.003, loss: ""}
   # The aggregator alone, on cached features.
   aggregator: {length: 1, batch: 2048, optimizer: adamw, learning_rate: 0.002, loss: contrastive}
   # Everything together, on sets.
-  sets: {length: 0.3, batch: 256, optimizer: "", learning_rate: 0.0002, loss: contrastive}
+  sets: {length: 0.3, batch: 256, optimizer: adamw, learning_rate: 0.0002, loss: contrastive}
 
 augment:
   landmark_noise: 0.15 # each landmark moves by this deviation, in eye distances, before alignment
@@ -129,8 +136,10 @@ video:
 
 # What `finetune` changes in the settings above. A recipe may have such a section too.
 finetune:
+  rectifier: {turn: 0} # for one that is added: a trained backbone knows profiles as they are
   train:
     epochs: 15
     min_steps: 200
+    optimizer: adamw
     learning_rate: 0.0005
-    rates: {rectifier: 2, classifier: 10}
+    rates: {classifier: 10}

@@ -50,6 +50,7 @@ func Variants(base *config.Settings) []Variant {
 		{Name: "grid-8", Set: []string{"rectifier.grid=8"}},
 		{Name: "prior", Set: []string{grid, fmt.Sprint("loss.prior=", prior)}},
 		{Name: "no-prior", Set: []string{grid, "loss.prior=0"}},
+		{Name: "joint", Set: []string{grid, "train.stages=prior,photos"}},
 		{Name: "sequential", Set: []string{grid, "train.stages=prior,rectifier,backbone"}},
 		{Name: "mean", Set: []string{"aggregator.name=mean"}, Sets: true},
 		{Name: "paper", Set: []string{"aggregator.name=paper"}, Sets: true},

@@ -24,6 +24,9 @@ func TestEveryRecipeLoadsForTrainingAndFineTuning(t *testing.T) {
 	for _, recipe := range config.Recipes() {
 		fresh := testkit.Must(config.Load(config.Sources{Recipe: recipe}))
 		tuned := testkit.Must(config.Load(config.Sources{Recipe: recipe, Base: &fresh.Architecture}))
+		if fresh.Rectifier.Grid == 0 { // the rest of it is for one that may be added
+			fresh.Rectifier = tuned.Rectifier
+		}
 		if tuned.Architecture != fresh.Architecture || tuned.Train.Epochs >= fresh.Train.Epochs && recipe == "small" {
 			t.Errorf("%s: fine-tuning has %+v", recipe, tuned)
 		}
@@ -56,7 +59,7 @@ func TestWrongSettingsNameTheRemedy(t *testing.T) {
 		"train.learning_rate=0,1":    "must be a number",
 		"train.learning_rate=nan":    "must be a number",
 		"train.batch=2":              "train.batch is 2, but must be at least 4",
-		"stages.sets.optimizer=lion": "stages.sets.optimizer is lion, but must be one of: adamw sgd",
+		"stages.sets.optimizer=lion": "stages.sets.optimizer is lion, but must be one of: muon adamw sgd",
 		"rectifier.grid=5":           "must divide",
 		"input.width=8":              "input.width is 8",
 		"sets.min_frames=99":         "at most sets.max_frames",

@@ -4,8 +4,9 @@ package config
 // Settings is config.yaml.
 type Settings struct {
 	Seed      uint64 `json:"seed"`
-	Precision string `json:"precision" validate:"oneof=auto fp32 bf16"`
+	Precision string `json:"precision" validate:"oneof=auto fp32 bf16 int8"`
 	Threads   int    `json:"threads" validate:"min=0,max=1024"`
+	Pinned    bool   `json:"pinned"`
 	Architecture
 	Prior      Prior            `json:"prior"`
 	Loss       Loss             `json:"loss"`
@@ -39,8 +40,11 @@ func (i Input) Bytes() int { return i.Width * i.Height * 3 }
 // Rectifier describes GridFace's network.
 type Rectifier struct {
 	Grid    int     `json:"grid" validate:"min=0,max=64"`
+	Network string  `json:"network" validate:"oneof=light paper"`
+	Modes   int     `json:"modes" validate:"min=0,max=16"`
 	Shared  bool    `json:"shared"`
 	Centred bool    `json:"centred"`
+	Turn    float64 `json:"turn" validate:"min=0,max=1"`
 	Gain    float64 `json:"gain" validate:"gt=0,max=100"`
 }
 
@@ -80,6 +84,7 @@ type Loss struct {
 	Name        string  `json:"name" validate:"oneof=triplet contrastive softmax cosface arcface adaface"`
 	Margin      float64 `json:"margin" validate:"min=-1,max=2"`
 	Scale       float64 `json:"scale" validate:"min=0,max=1000"`
+	Sample      float64 `json:"sample" validate:"gt=0,max=1"`
 	Mining      string  `json:"mining" validate:"oneof=all hardest"`
 	Deformation float64 `json:"deformation" validate:"min=0"`
 	Prior       float64 `json:"prior" validate:"min=0"`
@@ -92,9 +97,10 @@ type Train struct {
 	Steps           int                `json:"steps" validate:"min=0"`
 	Epochs          float64            `json:"epochs" validate:"gt=0,max=1000000"`
 	MinSteps        int                `json:"min_steps" validate:"min=1"`
-	Batch           int                `json:"batch" validate:"min=4,max=65536"`
+	Batch           int                `json:"batch" validate:"omitzero,min=4,max=65536"`
+	Chunk           int                `json:"chunk" validate:"omitzero,min=4"`
 	PerPerson       int                `json:"per_person" validate:"min=2"`
-	Optimizer       string             `json:"optimizer" validate:"oneof=adamw sgd"`
+	Optimizer       string             `json:"optimizer" validate:"oneof=muon adamw sgd"`
 	LearningRate    float64            `json:"learning_rate" validate:"gt=0"`
 	Momentum        float64            `json:"momentum" validate:"min=0,lt=1"`
 	WeightDecay     float64            `json:"weight_decay" validate:"min=0"`
@@ -103,7 +109,7 @@ type Train struct {
 	Power           float64            `json:"power" validate:"min=0"`
 	Patience        int                `json:"patience" validate:"min=1"`
 	Rates           map[string]float64 `json:"rates" validate:"dive,gt=0"`
-	Freeze          []string           `json:"freeze" validate:"dive,oneof=rectifier backbone aggregator"`
+	Freeze          []string           `json:"freeze" validate:"dive,oneof=rectifier backbone aggregator statistics"`
 	LogEvery        int                `json:"log_every" validate:"min=1"`
 	CheckpointEvery int                `json:"checkpoint_every" validate:"min=1"`
 	KeepCheckpoints int                `json:"keep_checkpoints" validate:"min=1"`
@@ -113,7 +119,7 @@ type Train struct {
 type Stage struct {
 	Length       float64 `json:"length" validate:"gt=0,max=1000"`
 	Batch        int     `json:"batch" validate:"omitzero,min=4,max=65536"`
-	Optimizer    string  `json:"optimizer" validate:"omitzero,oneof=adamw sgd"`
+	Optimizer    string  `json:"optimizer" validate:"omitzero,oneof=muon adamw sgd"`
 	LearningRate float64 `json:"learning_rate" validate:"min=0"`
 	Loss         string  `json:"loss" validate:"omitzero,oneof=triplet contrastive softmax cosface arcface adaface"`
 }

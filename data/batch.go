@@ -1,6 +1,11 @@
 package data
 
-import "github.com/gridface/gridface/config"
+import (
+	"errors"
+	"slices"
+
+	"github.com/gridface/gridface/config"
+)
 
 // Shot is one view of one photo.
 type Shot struct {
@@ -22,6 +27,32 @@ func (p Plan) Sets() (sets [][]Shot) {
 		sets, shots = append(sets, shots[:length]), shots[length:]
 	}
 	return sets
+}
+
+// Slice keeps the photos or sets from first up to end.
+func (p Plan) Slice(first, end int) Plan {
+	if p.Lengths == nil {
+		return Plan{Shots: p.Shots[first:end], Labels: p.Labels[first:end]}
+	}
+	return Plan{slices.Concat(p.Sets()[first:end]...), p.Labels[first:end], p.Lengths[first:end]}
+}
+
+// Without drops the photos or sets that have a failed shot, from the plan and from its rendered pixels.
+func (p Plan) Without(failures []error, pixels []byte) (kept Plan, keptPixels []byte) {
+	if errors.Join(failures...) == nil {
+		return p, pixels
+	}
+	size, first := len(pixels)/len(p.Shots), 0
+	for i := range p.Labels {
+		item := p.Slice(i, i+1)
+		end := first + len(item.Shots)
+		if errors.Join(failures[first:end]...) == nil {
+			kept = Plan{append(kept.Shots, item.Shots...), append(kept.Labels, item.Labels...), append(kept.Lengths, item.Lengths...)}
+			keptPixels = append(keptPixels, pixels[first*size:end*size]...)
+		}
+		first = end
+	}
+	return kept, keptPixels
 }
 
 // Render draws the shots as interleaved RGB crops, one after another. The errors are by shot, and mostly nil.

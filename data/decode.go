@@ -77,6 +77,9 @@ func Decode(content []byte) (decoded image.Image, err error) {
 	if header.Width < 1 || header.Height < 1 || header.Width > MaxPixels/header.Height {
 		return nil, fmt.Errorf("it has %d×%d pixels, and the limit is %d million", header.Width, header.Height, MaxPixels/1_000_000)
 	}
+	if quick := decodeQuickly(content, header); quick != nil {
+		return quick, nil
+	}
 	if decoded, err = decode(bytes.NewReader(withSpacedBits(content))); err != nil {
 		return nil, fmt.Errorf("the image is damaged: %w", err)
 	}

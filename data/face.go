@@ -71,7 +71,11 @@ func cutFace(photo image.Image, fromCrop Similarity, crop config.Input) *Face {
 		Intersect(bounds.Sub(bounds.Min))
 
 	face := &Face{crop: crop}
-	face.shrink(imaging.Crop(photo, region.Add(bounds.Min)), factor)
+	if plain, isPlain := photo.(*image.NRGBA); isPlain {
+		face.shrink(plain.SubImage(region.Add(bounds.Min)).(*image.NRGBA), factor)
+	} else {
+		face.shrink(imaging.Crop(photo, region.Add(bounds.Min)), factor)
+	}
 	offset := float64(factor-1) / 2
 	origin, f := complex(float64(region.Min.X)+offset, float64(region.Min.Y)+offset), complex(float64(factor), 0)
 	face.fromCrop = Similarity{fromCrop.Scale / f, (fromCrop.Shift - origin) / f}
@@ -82,6 +86,10 @@ func cutFace(photo image.Image, fromCrop Similarity, crop config.Input) *Face {
 func (f *Face) shrink(source *image.NRGBA, factor int) {
 	width, height := source.Rect.Dx(), source.Rect.Dy()
 	f.width, f.height = (width+factor-1)/factor, (height+factor-1)/factor
+	if factor == 1 {
+		f.pixels = withoutAlpha(source)
+		return
+	}
 	f.pixels = make([]byte, 0, 3*f.width*f.height)
 	for top := 0; top < height; top += factor {
 		for left := 0; left < width; left += factor {
@@ -92,12 +100,22 @@ func (f *Face) shrink(source *image.NRGBA, factor int) {
 					r, g, b, count = r+int(row[0]), g+int(row[1]), b+int(row[2]), count+1
 				}
 			}
-			if count > 1 {
-				r, g, b = (r+count/2)/count, (g+count/2)/count, (b+count/2)/count
-			}
-			f.pixels = append(f.pixels, byte(r), byte(g), byte(b))
+			f.pixels = append(f.pixels, byte((r+count/2)/count), byte((g+count/2)/count), byte((b+count/2)/count))
 		}
 	}
+}
+
+// withoutAlpha copies whole words, each over the alpha of the one before.
+func withoutAlpha(source *image.NRGBA) []byte {
+	width, height := source.Rect.Dx(), source.Rect.Dy()
+	pixels := make([]byte, 3*width*height+1)
+	for y := range height {
+		from, to := source.Pix[y*source.Stride:][:4*width], pixels[3*y*width:]
+		for x := range width {
+			*(*[4]byte)(to[3*x : 3*x+4]) = [4]byte(from[4*x : 4*x+4])
+		}
+	}
+	return pixels[:3*width*height]
 }
 
 // LandmarksIn is where the landmarks appear in a view that is not mirrored.
@@ -111,47 +129,52 @@ func (f *Face) LandmarksIn(view View) Landmarks {
 
 // Render writes one view of the face into crop, as interleaved RGB.
 func (f *Face) Render(view View, crop []byte) {
-	out := crop
-	for y := range f.crop.Height {
-		for x := range f.crop.Width {
-			z := view.source(complex(float64(x), float64(y)))
-			if view.Mirror {
-				z = complex(float64(f.crop.Width-1)-real(z), imag(z))
-			}
-			f.sample(f.fromCrop.Apply(z), out)
-			out = out[3:]
+	locate := func(x, y int) complex128 {
+		z := view.source(complex(float64(x), float64(y)))
+		if view.Mirror {
+			z = mirrored(z, f.crop)
 		}
+		return f.fromCrop.Apply(z)
+	}
+	for y := range f.crop.Height {
+		f.sampleLine(locate(0, y), locate(1, y)-locate(0, y), crop[3*y*f.crop.Width:][:3*f.crop.Width])
 	}
 	view.Look.apply(crop, f.crop)
 }
 
-func (f *Face) sample(at complex128, out []byte) {
-	const one = 1 << 11 // fixed point
-	floorX, floorY := math.Floor(real(at)), math.Floor(imag(at))
-	x, y := int(floorX), int(floorY)
-	right, down := int((real(at)-floorX)*one+0.5), int((imag(at)-floorY)*one+0.5)
-	var a, b, c, d *[3]byte
-	if x >= 0 && y >= 0 && x+1 < f.width && y+1 < f.height {
-		upper := f.pixels[3*(y*f.width+x):]
-		lower := upper[3*f.width:]
-		a, b, c, d = (*[3]byte)(upper), (*[3]byte)(upper[3:]), (*[3]byte)(lower), (*[3]byte)(lower[3:])
-	} else {
-		a, b, c, d = f.pixel(x, y), f.pixel(x+1, y), f.pixel(x, y+1), f.pixel(x+1, y+1)
-	}
-	wa, wb, wc, wd := (one-right)*(one-down), right*(one-down), (one-right)*down, right*down
-	for i := range 3 {
-		out[i] = byte((wa*int(a[i]) + wb*int(b[i]) + wc*int(c[i]) + wd*int(d[i]) + one*one/2) >> 22)
+// sampleLine reads bilinearly, in fixed point, and with the three channels side by side in one word.
+func (f *Face) sampleLine(start, step complex128, out []byte) {
+	const bits, one, lane = 11, 1 << 11, 1<<21 - 1
+	fixed := func(v float64) int64 { return int64(math.Round(v * (1 << 32))) }
+	const rounding = 1 << (31 - bits)
+	atX, atY, stepX, stepY := fixed(real(start))+rounding, fixed(imag(start))+rounding, fixed(real(step)), fixed(imag(step))
+	pixels, width, height := f.pixels, f.width, f.height
+	for ; len(out) >= 3; out, atX, atY = out[3:], atX+stepX, atY+stepY {
+		x, y, right, down := int(atX>>32), int(atY>>32), uint64(atX>>(32-bits))%one, uint64(atY>>(32-bits))%one
+		var a, b, c, d uint64
+		if x >= 0 && y >= 0 && x+1 < width && y+1 < height {
+			at := 3 * (y*width + x)
+			upper, lower := (*[6]byte)(pixels[at:at+6]), (*[6]byte)(pixels[at+3*width:at+3*width+6])
+			a, b, c, d = packed(upper[:3]), packed(upper[3:]), packed(lower[:3]), packed(lower[3:])
+		} else {
+			a, b, c, d = f.pixel(x, y), f.pixel(x+1, y), f.pixel(x, y+1), f.pixel(x+1, y+1)
+		}
+		top, bottom := a*(one-right)+b*right, c*(one-right)+d*right
+		blend := func(shift int) byte {
+			return byte((top>>shift&lane*(one-down) + bottom>>shift&lane*down + one*one/2) >> (2 * bits))
+		}
+		out[0], out[1], out[2] = blend(0), blend(21), blend(42)
 	}
 }
 
-var black [3]byte
+func packed(rgb []byte) uint64 { return uint64(rgb[0]) | uint64(rgb[1])<<21 | uint64(rgb[2])<<42 }
 
-func (f *Face) pixel(x, y int) *[3]byte {
+func (f *Face) pixel(x, y int) uint64 {
 	insideX, insideY := min(max(x, 0), f.width-1), min(max(y, 0), f.height-1)
 	if len(f.pixels) == 0 || !f.isReadyCrop && (insideX != x || insideY != y) {
-		return &black
+		return 0
 	}
-	return (*[3]byte)(f.pixels[3*(insideY*f.width+insideX):])
+	return packed(f.pixels[3*(insideY*f.width+insideX):])
 }
 
 // asymmetry is the mean difference between the face and its mirror image, which is least for a frontal face.

@@ -42,8 +42,13 @@ func CacheBytes(megabytes int) int {
 	if megabytes > 0 {
 		return megabytes << 20
 	}
-	available, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)() // 0 turns the cache off
-	return int(available / 4)
+	return Memory() / 4
+}
+
+// Memory is the bytes that the machine or its container has, or 0 if that is not known.
+func Memory() int {
+	limit, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)() // 0 on failure
+	return int(limit)
 }
 
 // Unreadable is a photo that gave no face, and why.

@@ -155,11 +155,15 @@ func (p *pack) people(path string, index []indexed) (people People, err error) {
 		}
 		return err
 	})
-	places, names := map[int]int{}, []string{}
+	counts := map[int]int{}
+	for _, label := range labels {
+		counts[label]++
+	}
+	places, names := make(map[int]int, len(counts)), []string{}
 	for i, label := range labels {
 		place, known := places[label]
 		if !known {
-			place, people = len(people), append(people, Person{Name: strconv.Itoa(label)})
+			place, people = len(people), append(people, Person{strconv.Itoa(label), make([]Photo, 0, counts[label])})
 			places[label], names = place, append(names, people[place].Name+"/record")
 		}
 		people[place].Photos = append(people[place].Photos, Photo{Path: path, Name: names[place], record: record{p, index[i].offset}})

@@ -50,6 +50,32 @@ func (people People) Photos() (photos []Photo) {
 	return photos
 }
 
+// Count is the number of photos.
+func (people People) Count() (count int) {
+	for _, person := range people {
+		count += len(person.Photos)
+	}
+	return count
+}
+
+// HaveLandmarks reports whether most photos do.
+func (people People) HaveLandmarks() bool {
+	with := 0
+	for _, person := range people {
+		for i := range person.Photos {
+			if person.Photos[i].Landmarks != nil {
+				with++
+			}
+		}
+	}
+	return 2*with > people.Count()
+}
+
+// ArePacked reports whether the photos are the records of a pack.
+func (people People) ArePacked() bool {
+	return len(people) > 0 && people[0].Photos[0].IsPacked()
+}
+
 // Names lists the people's names.
 func (people People) Names() (names []string) {
 	for _, person := range people {

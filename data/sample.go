@@ -28,20 +28,23 @@ func (c Sampling) add(plan *Plan, random *rand.Rand, photo *Photo, label int) {
 
 // Shuffled goes through all photos in a new order for each epoch.
 func (c Sampling) Shuffled(people People) Sampler {
-	photos := people.Photos()
-	var labels, order []int
+	ends, total := make([]int, len(people)), 0
 	for label, person := range people {
-		labels = append(labels, slices.Repeat([]int{label}, len(person.Photos))...)
+		total += len(person.Photos)
+		ends[label] = total
 	}
+	var order []int
 	orderOf := -1
 	return func(step int) (plan Plan) {
 		random := Random(c.Seed, c.Stage, step)
 		for position := step * c.Batch; position < (step+1)*c.Batch; position++ {
-			if epoch := position / len(photos); epoch != orderOf {
-				order, orderOf = Random(c.Seed, c.Stage+" epoch", epoch).Perm(len(photos)), epoch
+			if epoch := position / total; epoch != orderOf {
+				order, orderOf = Random(c.Seed, c.Stage+" epoch", epoch).Perm(total), epoch
 			}
-			i := order[position%len(photos)]
-			c.add(&plan, random, &photos[i], labels[i])
+			i := order[position%total]
+			label := sort.SearchInts(ends, i+1)
+			photos := people[label].Photos
+			c.add(&plan, random, &photos[i-ends[label]+len(photos)], label)
 		}
 		return plan
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 )
@@ -17,12 +18,13 @@ type Survey struct {
 
 // Survey reads every photo once, which also fills the cache. It calls done after each.
 func (l *Loader) Survey(ctx context.Context, people People, done func()) (*Survey, error) {
+	if people.ArePacked() {
+		return surveyPack(people), nil
+	}
 	photos := people.Photos()
 	checksums, failures := make([]uint32, len(photos)), make([]error, len(photos))
 	err := Parallel(len(photos), func(i int) error {
-		if photos[i].IsPacked() { // millions are too many to read first; packs are checked as they are used
-			checksums[i] = uint32(photos[i].record.offset)
-		} else if _, checksums[i], failures[i] = l.read(&photos[i]); IsFatal(failures[i]) {
+		if _, checksums[i], failures[i] = l.read(&photos[i]); IsFatal(failures[i]) {
 			return failures[i]
 		}
 		done()
@@ -44,10 +46,27 @@ func (l *Loader) Survey(ctx context.Context, people People, done func()) (*Surve
 		}
 		if len(readable.Photos) > 0 {
 			survey.People = append(survey.People, readable)
-			survey.Checksums[person.Name] = fmt.Sprintf("%d photos (checksum %08x)", len(readable.Photos), sum)
+			survey.Checksums[person.Name] = describe(readable, sum)
 		}
 	}
 	return survey, nil
+}
+
+// surveyPack reads nothing: millions are too many to read first, so records are checked as they are used.
+func surveyPack(people People) *Survey {
+	survey := &Survey{People: people, Checksums: make(map[string]string, len(people))}
+	for _, person := range people {
+		var sum uint32
+		for _, photo := range person.Photos {
+			sum += uint32(photo.record.offset)
+		}
+		survey.Checksums[person.Name] = describe(person, sum)
+	}
+	return survey
+}
+
+func describe(person Person, checksum uint32) string {
+	return fmt.Sprintf("%d photos (checksum %08x)", len(person.Photos), checksum)
 }
 
 // CheckUnreadable fails if all of the files are unreadable, or more than one and more than the share allowed.
@@ -105,6 +124,20 @@ func (l *Loader) Readable(people People) (kept People) {
 		}
 	}
 	return kept
+}
+
+// ReadableOf is the person, or for a pack those of at most count random records that can be read.
+func (l *Loader) ReadableOf(person Person, count int, random *rand.Rand) Person {
+	if !person.Photos[0].IsPacked() {
+		return person
+	}
+	some := Person{Name: person.Name}
+	for _, i := range Choose(random, len(person.Photos), count) {
+		if _, err := l.Load(person.Photos[i]); err == nil {
+			some.Photos = append(some.Photos, person.Photos[i])
+		}
+	}
+	return some
 }
 
 // Detected lists the photos that have landmarks after a survey, and had none before it.

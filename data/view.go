@@ -61,15 +61,3 @@ func Augmented(random *rand.Rand, crop config.Input, a config.Augment) View {
 	}
 	return view
 }
-
-// UndoTargets says where the corners of an n×n grid on the aligned face appear in the view.
-// It lists [2, n+1, n+1] values: x, then y, as shares of the crop.
-func (v *View) UndoTargets(crop config.Input, n int) []float32 {
-	width, height, count := float64(crop.Width), float64(crop.Height), (n+1)*(n+1)
-	targets := make([]float32, 2*count)
-	for i := range count {
-		z := v.showing(complex(width*float64(i%(n+1))/float64(n)-0.5, height*float64(i/(n+1))/float64(n)-0.5))
-		targets[i], targets[count+i] = float32((real(z)+0.5)/width), float32((imag(z)+0.5)/height)
-	}
-	return targets
-}

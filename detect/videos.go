@@ -77,10 +77,10 @@ func (d *Detector) SetsWithFrames(ctx context.Context, sets []data.Set, c config
 
 // PeopleWithFrames is WithFrames for a data set. It fails if too many of its files are skipped.
 func (d *Detector) PeopleWithFrames(ctx context.Context, people data.People, c *config.Settings, display progress.Display) (data.People, []error, error) {
-	people, skipped, files := slices.Clone(people), make([][]error, len(people)), 0
-	for _, person := range people {
-		files += len(person.Photos)
+	if people.ArePacked() {
+		return people, nil, nil
 	}
+	people, skipped, files := slices.Clone(people), make([][]error, len(people)), people.Count()
 	bar := display.Start("tracking", 0, len(people))
 	defer bar.Close()
 	err := data.Parallel(len(people), func(i int) (err error) {

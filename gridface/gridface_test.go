@@ -21,7 +21,7 @@ func TestRectifierStartsAsTheIdentityUnderMixedPrecision(t *testing.T) {
 		for _, n := range []int{1, 2, 4, 8} {
 			tensortest.Run(t, tensor.Inference.WithMixed(true), func(s *tensor.Scope, b nn.Builder, _ *nn.Weights) {
 				faces := s.Uniform(127, 1, 3, size.Height, size.Width).Plus(s, 128).Floor(s)
-				h := gridface.NewRectifier(b, size, config.Rectifier{Grid: n, Shared: n > 2, Centred: n%4 == 0, Gain: 1}).Forward(s, faces)
+				h := gridface.NewRectifier(b, size, config.Rectifier{Grid: n, Network: []string{"paper", "light"}[n%2], Shared: n > 2, Centred: n%4 == 0, Gain: 1}).Forward(s, faces)
 				testkit.Near(t, h.Warp(s, faces).Floats(s), faces.Floats(s), tolerance)
 				testkit.Near(t, []float64{gridface.DeformationLoss(s, h.Corners(s)).Float(s), gridface.Coverage(s, h.Corners(s)).Float(s)}, []float64{0, 1}, 0)
 			})
@@ -76,7 +76,7 @@ func TestUndoTargetsAreMetByTheInverseWarp(t *testing.T) {
 	tensortest.Run(t, tensor.Training, func(s *tensor.Scope, b nn.Builder, _ *nn.Weights) {
 		// The view shows what lies 4 pixels to the right, so the warp must read 4 to the left.
 		size, view := config.Input{Width: 32, Height: 64}, data.View{Misalignment: data.Similarity{Shift: 4}}
-		grid, targets := gridface.NewGrid(b, 2, 32, 64, true), s.Floats(view.UndoTargets(size, 2), 1, 2, 3, 3)
+		grid, targets := gridface.NewGrid(b, 2, 32, 64, true), s.Floats(data.Shot{View: view}.UndoTargets(size, 2, 0), 1, 2, 3, 3)
 		undo := func(shift float32) float64 {
 			residuals := s.Floats(slices.Repeat([]float32{0, 0, shift, 0, 0, 0, 0, 0}, 4), 1, 4, 8)
 			return gridface.UndoLoss(s, grid.Homographies(s, residuals).Corners(s), targets).Float(s)
@@ -96,5 +96,22 @@ func TestLocateInvertsTheWarp(t *testing.T) {
 			z := gridface.Locate(corners.Floats(s), n, point)
 			testkit.Near(t, []float64{real(z), imag(z)}, []float64{float64(x), float64(y)}, 1e-4)
 		})
+	})
+}
+
+func TestSmoothCellsMeet(t *testing.T) {
+	tensortest.Run(t, tensor.Inference, func(s *tensor.Scope, b nn.Builder, weights *nn.Weights) {
+		size, faces := config.Input{Width: 32, Height: 32}, s.Uniform(255, 2, 3, 32, 32)
+		var gaps []float64
+		for _, modes := range []int{0, 4} {
+			rectifier := gridface.NewRectifier(b.At(modes), size, config.Rectifier{Grid: 8, Network: "light", Modes: modes, Centred: true, Gain: 0.1})
+			still := rectifier.Forward(s, faces).Corners(s)
+			tensortest.Disturb(s, weights, 0.02)
+			corners := rectifier.Forward(s, faces).Corners(s)
+			gaps = append(gaps, gridface.DeformationLoss(s, corners).Float(s)/corners.Sub(s, still).Abs(s).Mean(s).Float(s))
+		}
+		if !(gaps[1] < gaps[0]/10) {
+			t.Errorf("for the same movement, free and smooth cells part by %v", gaps)
+		}
 	})
 }

@@ -39,7 +39,7 @@ func UndoLoss(s *tensor.Scope, corners, targets tensor.Tensor) tensor.Tensor {
 	})
 }
 
-// Coverage is the mean share of the original image that the cells read. Folded cells count against it.
+// Coverage is the mean share of the original image that the cells read. Mirrored cells count like any other.
 // It is 1 for the identity, and near 0 once the warp has collapsed.
 func Coverage(s *tensor.Scope, corners tensor.Tensor) tensor.Tensor {
 	return s.With(tensor.Inference, func(s *tensor.Scope) tensor.Tensor {
@@ -48,6 +48,6 @@ func Coverage(s *tensor.Scope, corners tensor.Tensor) tensor.Tensor {
 		rising := corner(s, inside, 0, 1).Sub(s, corner(s, inside, 1, 0))
 		// A quadrilateral's area is half the cross product of its diagonals.
 		cross := rising.Select(s, 1, 0).Mul(s, falling.Select(s, 1, 1)).Sub(s, rising.Select(s, 1, 1).Mul(s, falling.Select(s, 1, 0)))
-		return cross.Sum(s).Over(s, float64(2*corners.Size(0)))
+		return cross.Abs(s).Sum(s).Over(s, float64(2*corners.Size(0)))
 	})
 }

@@ -49,16 +49,13 @@ func NewGrid(b nn.Builder, n, width, height int, centred bool) *Grid {
 
 // Homographies maps each cell of the rectified image into the original.
 type Homographies struct {
-	grid    *Grid
-	columns tensor.Tensor // [3 columns, N, 3 rows, n, 1, n, 1], to broadcast over a lattice
+	grid     *Grid
+	matrices tensor.Tensor // [N, n², 9]
 }
 
 // Homographies is Eq. 2, H = I + ΔH, from residuals [N, n², 8] with the cells in reading order.
 func (g *Grid) Homographies(s *tensor.Scope, residuals tensor.Tensor) Homographies {
-	return Homographies{g, s.Exact(func(s *tensor.Scope) tensor.Tensor {
-		matrices := g.toMatrix.Forward(s, residuals).Reshape(s, -1, g.n*g.n, 3, 3)
-		return matrices.Permute(s, 3, 0, 2, 1).Flatten(s, 2, 3).Reshape(s, 3, -1, 3, g.n, 1, g.n, 1)
-	})}
+	return Homographies{g, s.Exact(func(s *tensor.Scope) tensor.Tensor { return g.toMatrix.Forward(s, residuals) })}
 }
 
 // minDivisor keeps points from crossing the horizon, where they would fly to infinity.
@@ -66,8 +63,11 @@ const minDivisor = 0.05
 
 // project is Eq. 3. It gives [N, 2, n, points down, n, points across], in shares of the image from the origin.
 func (h Homographies) project(s *tensor.Scope, points lattice) tensor.Tensor {
+	n := h.grid.n
+	// [3 columns, N, 3 rows, n, 1, n, 1], to broadcast over a lattice
+	columns := h.matrices.Reshape(s, -1, n*n, 3, 3).Permute(s, 3, 0, 2, 1).Flatten(s, 2, 3).Reshape(s, 3, -1, 3, n, 1, n, 1)
 	rows := func(start, end int) tensor.Tensor {
-		m := h.columns.Slice(s, 2, start, end)
+		m := columns.Slice(s, 2, start, end)
 		return m.Select(s, 0, 0).Mul(s, points.x).Add(s, m.Select(s, 0, 1).Mul(s, points.y).Add(s, m.Select(s, 0, 2)))
 	}
 	return rows(0, 2).Div(s, rows(2, 3).AtLeast(s, minDivisor))
@@ -77,6 +77,9 @@ func (h Homographies) project(s *tensor.Scope, points lattice) tensor.Tensor {
 func (h Homographies) Warp(s *tensor.Scope, images tensor.Tensor) tensor.Tensor {
 	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
 		g := h.grid
+		if images.CanWarpCells(s) {
+			return images.WarpCells(s, h.matrices, g.n, float64(g.origin), minDivisor)
+		}
 		points := h.project(s, g.pixels).Times(s, 2)
 		if g.origin == 0 {
 			points = points.Plus(s, -1)

@@ -9,13 +9,14 @@ import (
 // NewFrameUnit is the DeepID-like network of section 3.1: 160 features, then as many as asked (32 in the paper).
 func NewFrameUnit(b nn.Builder, input config.Input, features int) nn.Layer {
 	conv := func(name string, in, out, kernel int) nn.Layer {
-		return nn.Sequential{nn.NewConvFrom(b.At(name), nn.ConvShape{In: in, Out: out, Kernel: kernel, Unpadded: true}, nn.He), nn.ReLU}
+		return nn.NewConvFrom(b.At(name), nn.ConvShape{In: in, Out: out, Kernel: kernel, Unpadded: true}, nn.He)
 	}
 	pooled := func(size int) int { return (((size-3)/2-2)/2 - 2) / 2 }
 	columns, rows := pooled(input.Width), pooled(input.Height)
-	pool := nn.MaxPool(tensor.Window{Size: 2, Stride: 2})
+	// ReLU gives the same after the pooling as before it, on a quarter of the values.
+	pool := nn.Sequential{nn.MaxPool(tensor.Window{Size: 2, Stride: 2}), nn.ReLU}
 	trunk := nn.Sequential{conv("conv1", 3, 20, 4), pool, conv("conv2", 20, 40, 3), pool, conv("conv3", 40, 60, 3), pool}
-	fourth := conv("conv4", 60, 80, 2)
+	fourth := nn.Sequential{conv("conv4", 60, 80, 2), nn.ReLU}
 	return nn.Sequential{
 		trunk,
 		// The 160 features see both the third pooling and the fourth convolution.

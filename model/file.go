@@ -21,7 +21,7 @@ import (
 )
 
 // FormatVersion is that of the model files and checkpoints that this program writes, and the newest that it reads.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // FileName is what a run calls its model.
 const FileName = "model.safetensors"
@@ -150,6 +150,9 @@ func (f *File) readMetadata(metadata map[string]string) error {
 	}
 	if err := json.Unmarshal([]byte(metadata[cardKey]), &f.Card); err != nil {
 		return fmt.Errorf("the file is damaged: its description is not valid: %w", err)
+	}
+	if version == 1 { // it had one network, with free cells that did not turn heads
+		f.Card.Rectifier.Network = "paper"
 	}
 	return f.Card.Check()
 }

@@ -2,6 +2,8 @@
 package model
 
 import (
+	"errors"
+
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/gridface"
@@ -30,6 +32,7 @@ type Card struct {
 type Runtime struct {
 	Device tensor.Device
 	Mixed  bool
+	Int8   bool // for the backbone, in inference
 }
 
 // NewRuntime resolves a device's name and the settings precision and threads.
@@ -38,7 +41,12 @@ func NewRuntime(device string, settings *config.Settings) (Runtime, error) {
 	if err == nil && settings.Threads > 0 {
 		err = tensor.SetThreads(settings.Threads)
 	}
-	return Runtime{opened, settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16()}, err
+	tensor.PinUploads(settings.Pinned)
+	on := Runtime{opened, settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16(), settings.Precision == "int8"}
+	if err == nil && on.Int8 && opened != tensor.CPU {
+		err = errors.New("precision int8 is for CPUs: add --device cpu, or set precision=auto")
+	}
+	return on, err
 }
 
 // Run opens a scope on the runtime's device and in its precision.
@@ -49,6 +57,8 @@ func (r Runtime) Run(mode tensor.Mode, body func(*tensor.Scope)) error {
 func (r Runtime) String() string {
 	if r.Mixed {
 		return r.Device.String() + " in bf16"
+	} else if r.Int8 {
+		return r.Device.String() + " in int8"
 	}
 	return r.Device.String() + " in fp32"
 }
@@ -116,11 +126,15 @@ func (m *Model) newBackbone(b nn.Builder) nn.Layer {
 // inFittingLayout gives up channels-last for a foreign module that cannot take it, such as one that flattens by view().
 func (m *Model) inFittingLayout(foreign nn.Layer) nn.Layer {
 	if m.Run(tensor.Inference, func(s *tensor.Scope) {
-		foreign.Forward(s, s.Zeros(1, 3, m.Input.Height, m.Input.Width).ChannelsLast(s))
+		s.Plainly(func(s *tensor.Scope) tensor.Tensor {
+			return foreign.Forward(s, s.Zeros(1, 3, m.Input.Height, m.Input.Width).ChannelsLast(s))
+		})
 	}) == nil {
 		return foreign
 	}
-	return nn.Sequential{nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.RowMajor(s) }), foreign}
+	return nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
+		return s.Plainly(func(s *tensor.Scope) tensor.Tensor { return foreign.Forward(s, x.RowMajor(s)) })
+	})
 }
 
 // Close frees the weights.
@@ -139,7 +153,9 @@ func (m *Model) Rectify(s *tensor.Scope, faces tensor.Tensor) tensor.Tensor {
 
 // Recognise maps rectified faces to float32 features [N, D].
 func (m *Model) Recognise(s *tensor.Scope, rectified tensor.Tensor) tensor.Tensor {
-	return s.Nested(func(s *tensor.Scope) tensor.Tensor {
+	mode := s.Mode()
+	mode.Int8 = m.Int8
+	return s.With(mode, func(s *tensor.Scope) tensor.Tensor {
 		c := m.Card.Backbone
 		input := s.Nested(func(s *tensor.Scope) tensor.Tensor {
 			if c.BGR {

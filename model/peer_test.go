@@ -79,7 +79,7 @@ func TestJointObjectiveAgreesWithPyTorch(t *testing.T) {
 	for paper, name := range []string{"small", "googlenet"} {
 		// In float32 a few ReLUs and maxima tip the other way, which moves a deep network's gradients.
 		agreesWithPyTorch(t, fmt.Sprint("joint 8 ", paper), 0.02, func(s *tensor.Scope, b nn.Builder) (tensors, func() tensors) {
-			c := []config.Rectifier{{Grid: 8, Shared: true, Centred: true, Gain: 0.1}, {Grid: 8, Gain: 1}}[paper]
+			c := []config.Rectifier{{Grid: 8, Network: "paper", Shared: true, Centred: true, Gain: 0.1}, {Grid: 8, Network: "paper", Gain: 1}}[paper]
 			rectifier, prior := gridface.NewRectifier(b.At(Rectifier), size64, c), gridface.NewPrior(b.At("prior"), size64, 0.1)
 			net, labels := backbone.New(b.At(Backbone), name, backbone.Shape{Width: 64, Height: 64, Features: 128}), []int{0, 0, 1, 1, 2, 2}
 			x := tensors{"faces": s.Images(sampleFaces(size64, 0, 6), 64, 64), "labels": s.Ints(labels), "probe": s.Normal(6, 128).Times(s, 0.01)}
@@ -107,7 +107,9 @@ func TestLossesAgreeWithPyTorch(t *testing.T) {
 		x := tensors{"features": trainable(s, s.Normal(8, 3).Times(s, 9)), "centres": trainable(s, s.Normal(4, 3)), "labels": s.Ints(labels)}
 		return x, func() tensors {
 			defer statistics.Close()
-			margin := func(p loss.Penalty) loss.Loss { return loss.Margin{Centres: x["centres"], Scale: 32, Penalty: p} }
+			margin := func(p loss.Penalty) loss.Loss {
+				return loss.Margin{Shard: tensortest.OnlyShard, Centres: x["centres"], Scale: 32, Penalty: p}
+			}
 			results := tensors{}
 			for name, l := range map[string]loss.Loss{
 				"cosface": margin(loss.CosFace(0.4)), "arcface": margin(loss.ArcFace(0.4)), "adaface": margin(loss.NewAdaFace(statistics.Builder(s, nil), 0.4)),

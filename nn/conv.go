@@ -45,73 +45,7 @@ func NewDeconv(b Builder, c ConvShape) Func {
 // NewFixedConv is a convolution that cannot learn, for inference on the builder's device in float32.
 // Any number of goroutines may use it at once.
 func NewFixedConv(b Builder, c ConvShape, weight, bias tensor.Tensor, relu bool) Func {
-	const typicalSide = 64
-	s := b.Scope
-	example := s.Zeros(1, c.In, typicalSide, typicalSide)
-	conv := tensor.NewFixedConv(s, weight.Reshape(s, c.weightShape()...), bias, example, c.geometry())
+	conv := tensor.NewFixedConv(b.Scope, weight.Reshape(b.Scope, c.weightShape()...), bias, c.geometry(), tensor.Activation{ReLU: relu})
 	b.weights.cleanups = append(b.weights.cleanups, conv.Close)
-	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return conv.Apply(s, x, relu) }
-}
-
-// ConvNorm is a convolution without bias, batch normalisation, and perhaps ReLU.
-type ConvNorm struct {
-	weight   tensor.Tensor
-	geometry tensor.Conv
-	norm     BatchNorm
-	relu     bool
-
-	folded    *tensor.FixedConv
-	foldedFor foldKey
-}
-
-type foldKey struct {
-	generation uint64
-	mixed      bool
-}
-
-// NewConvNorm names the two parts separately, as each family of networks has its own names.
-func NewConvNorm(conv, norm Builder, c ConvShape) *ConvNorm {
-	layer := &ConvNorm{
-		weight:   conv.Parameter("weight", byFanIn(c.fanIn()), c.weightShape()...),
-		geometry: c.geometry(),
-		norm:     NewBatchNorm(norm, c.Out),
-	}
-	conv.weights.cleanups = append(conv.weights.cleanups, func() { layer.folded.Close() })
-	return layer
-}
-
-// NewConvNormReLU has the names of PyTorch's Sequential(Conv2d, BatchNorm2d, ReLU).
-func NewConvNormReLU(b Builder, in, out, kernel, stride int) *ConvNorm {
-	layer := NewConvNorm(b.At(0), b.At(1), ConvShape{In: in, Out: out, Kernel: kernel, Stride: stride})
-	layer.relu = true
-	return layer
-}
-
-// Forward runs all parts as one operator when nothing learns and nothing is traced.
-func (c *ConvNorm) Forward(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
-	if mode := s.Mode(); !mode.Training && !mode.Gradients && !s.Tracing() {
-		return c.fold(s, x).Apply(s, x, c.relu)
-	}
-	return s.Nested(func(s *tensor.Scope) tensor.Tensor {
-		y := c.norm.Forward(s, x.Conv2d(s, c.weight, tensor.Tensor{}, c.geometry))
-		if c.relu {
-			return y.ReLUInPlace(s)
-		}
-		return y
-	})
-}
-
-func (c *ConvNorm) fold(s *tensor.Scope, example tensor.Tensor) *tensor.FixedConv {
-	key := foldKey{tensor.Generation(), s.Mode().Mixed}
-	if c.folded == nil || key != c.foldedFor {
-		s.In(s.Mode(), func(s *tensor.Scope) {
-			scale := c.norm.Weight.Div(s, c.norm.Variance.Plus(s, tensor.NormEpsilon).Sqrt(s))
-			weight := c.weight.Mul(s, scale.Reshape(s, -1, 1, 1, 1))
-			bias := c.norm.Bias.Sub(s, c.norm.Mean.Mul(s, scale))
-			folded := tensor.NewFixedConv(s, weight, bias, example, c.geometry)
-			c.folded.Close()
-			c.folded, c.foldedFor = folded, key
-		})
-	}
-	return c.folded
+	return conv.Forward
 }

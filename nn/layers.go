@@ -58,18 +58,10 @@ func Dropout(share float64) Func {
 	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.Dropout(s, share) }
 }
 
-// NewPReLU learns one negative slope per channel.
-func NewPReLU(b Builder, channels int) Func {
-	return withSlopes(b.Parameter("weight", Filled(0.25), channels))
-}
-
 // NewLeakyReLU has a fixed negative slope.
 func NewLeakyReLU(b Builder, slope float32) Func {
-	return withSlopes(b.Constant("slope", []float32{slope}, 1))
-}
-
-func withSlopes(slopes tensor.Tensor) Func {
-	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.PReLU(s, slopes.To(s, x.DType())) }
+	slopes := b.Constant("slope", []float32{slope}, 1)
+	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.PReLU(s, slopes) }
 }
 
 // byFanIn is PyTorch's default for weights and biases.
@@ -117,5 +109,5 @@ func NewBatchNorm(b Builder, channels int) BatchNorm {
 
 // Forward uses the batch's statistics in training, and otherwise the running ones.
 func (n BatchNorm) Forward(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
-	return x.BatchNorm(s, tensor.Norm(n))
+	return tensor.Normalise(s, tensor.Branch{X: x, Norm: tensor.Norm(n)})
 }

@@ -2,11 +2,15 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sort"
 
+	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
@@ -19,14 +23,14 @@ type Pipeline struct {
 	Loader   *data.Loader
 	Mirror   bool // average each face's features with its mirror image's
 	Progress progress.Display
+	Group    *cluster.Group // processes that make the same call, and each compute a part; or nil
 }
 
 func (p Pipeline) batchSize() int {
 	if p.Model.Device != tensor.CPU {
 		return 256
 	}
-	const cachedBytes = 48 * 128 * 128 * 3 // larger batches fall out of the CPU's cache
-	return min(max(cachedBytes/p.Model.Input.Bytes(), 4), 128)
+	return min(max(48*128*128*3/p.Model.Input.Bytes(), 4), 128)
 }
 
 // Features calls visit for each of count shots in order, with its features or with why it has none.
@@ -39,11 +43,12 @@ func (p Pipeline) Features(ctx context.Context, count int, shotAt func(i int) da
 		pixels   []byte
 		failures []error
 	}
-	size := p.batchSize()
+	size := p.batchSize() * p.Group.Size()
 	render := func(batch int) (r rendered) {
-		shots := make([]data.Shot, min(size, count-batch*size))
+		first, end := p.Group.Share(min(size, count-batch*size))
+		shots := make([]data.Shot, end-first)
 		for i := range shots {
-			shots[i] = shotAt(batch*size + i)
+			shots[i] = shotAt(batch*size + first + i)
 		}
 		r.pixels, r.failures = p.Loader.Render(shots)
 		return r
@@ -51,17 +56,12 @@ func (p Pipeline) Features(ctx context.Context, count int, shotAt func(i int) da
 	bar := p.Progress.Start("embedding", 0, count)
 	defer bar.Close()
 	for batch, r := range data.Ahead(0, (count+size-1)/size, render) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		features, err := p.Model.FrameFeatures(r.pixels, p.Mirror)
+		features, failures, err := p.compute(ctx, r.pixels, r.failures)
 		if err != nil {
 			return err
 		}
-		for i, failure := range r.failures {
-			if data.IsFatal(failure) {
-				return failure
-			} else if failure != nil {
+		for i, failure := range failures {
+			if failure != nil {
 				features[i] = nil
 			}
 			if err := visit(batch*size+i, features[i], failure); err != nil {
@@ -71,6 +71,43 @@ func (p Pipeline) Features(ctx context.Context, count int, shotAt func(i int) da
 		bar.Advance(len(features), len(features))
 	}
 	return nil
+}
+
+// compute takes this process's part of a batch, and gives the features and failures of all of it.
+func (p Pipeline) compute(ctx context.Context, pixels []byte, failures []error) (features [][]float32, _ []error, err error) {
+	if i := slices.IndexFunc(failures, data.IsFatal); i >= 0 {
+		return nil, nil, failures[i]
+	}
+	if len(pixels) > 0 && ctx.Err() == nil {
+		features, err = p.Model.FrameFeatures(pixels, p.Mirror)
+	}
+	if p.Group == nil || err != nil {
+		return features, failures, cmp.Or(err, ctx.Err())
+	}
+	type part struct {
+		Features [][]float32
+		Failures map[int]string
+		Stopping bool
+	}
+	own := part{features, map[int]string{}, ctx.Err() != nil}
+	for i, failure := range failures {
+		if failure != nil {
+			own.Failures[i] = failure.Error()
+		}
+	}
+	parts, err := cluster.Exchange(p.Group, own)
+	features, failures = nil, nil
+	for _, part := range parts {
+		if part.Stopping {
+			return nil, nil, context.Canceled
+		}
+		texts := make([]error, len(part.Features))
+		for i, text := range part.Failures {
+			texts[i] = errors.New(text)
+		}
+		features, failures = append(features, part.Features...), append(failures, texts...)
+	}
+	return features, failures, err
 }
 
 // AllFeatures returns the features of every shot, and fails if one is unreadable.

@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"github.com/sugarme/gotch/libtch"
+
+	"github.com/gridface/gridface/tensor/internal/shim"
 )
 
 // DType is an element type, numbered as in LibTorch.
@@ -70,6 +72,8 @@ func (s *Scope) FromArray(a Array) Tensor {
 		})
 		if s.device == CPU {
 			return host
+		} else if pinnedUploads.Load() {
+			return s.shimOp(func() (shim.Handle, error) { return shim.Upload(host.pointer(), int(s.device)) })
 		}
 		return s.op(func(out *libtch.Ctensor) { libtch.AtgToDevice(out, host.c(), int32(s.device), int32(a.DType), 0, 0) })
 	})
@@ -98,6 +102,11 @@ func (s *Scope) Zeros(shape ...int) Tensor {
 	return s.op(func(out *libtch.Ctensor) {
 		libtch.AtgZeros(out, list(shape...), len(shape), int32(Float32), int32(s.device))
 	})
+}
+
+// Identity makes the n×n identity matrix.
+func (s *Scope) Identity(n int) Tensor {
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgEye(out, int64(n), int32(Float32), int32(s.device)) })
 }
 
 // Normal draws from the standard normal distribution.

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sugarme/gotch/libtch"
 	"golang.org/x/sys/cpu"
@@ -31,7 +32,7 @@ func OpenDevice(name string) (Device, error) {
 	if name == "cpu" {
 		return CPU, nil
 	}
-	gpus := int(libtch.AtcCudaDeviceCount())
+	gpus := GPUs()
 	index := 0
 	if number, numbered := strings.CutPrefix(name, "cuda:"); numbered {
 		var err error
@@ -87,3 +88,18 @@ func ComputeAlone() {
 // KeepFreedMemory makes the process reuse freed memory instead of returning it to the kernel, which would
 // have to zero it again on every step. It changes malloc for the whole process, so only a main package calls it.
 func KeepFreedMemory() { shim.KeepFreedMemory() }
+
+// Allocated is how many more bytes of host memory LibTorch holds after work than before, up to 2 GiB.
+func Allocated(work func()) int {
+	before := shim.Allocated()
+	work()
+	return int(int32(shim.Allocated() - before))
+}
+
+var pinnedUploads atomic.Bool
+
+// PinUploads makes every copy to a GPU go through pinned memory on a second stream, so that a step never waits for one.
+func PinUploads(on bool) { pinnedUploads.Store(on) }
+
+// GPUs is how many LibTorch sees.
+func GPUs() int { return int(libtch.AtcCudaDeviceCount()) }

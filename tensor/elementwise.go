@@ -79,9 +79,6 @@ func (t Tensor) Floor(s *Scope) Tensor { return s.unary(libtch.AtgFloor, t) }
 // ReLU is max(t, 0).
 func (t Tensor) ReLU(s *Scope) Tensor { return s.unary(libtch.AtgRelu, t) }
 
-// ReLUInPlace is ReLU that overwrites t.
-func (t Tensor) ReLUInPlace(s *Scope) Tensor { return s.unary(libtch.AtgRelu_, t) }
-
 // ZerosLike has t's shape and layout, and holds zeros.
 func (t Tensor) ZerosLike(s *Scope) Tensor { return s.unary(libtch.AtgZerosLike, t) }
 

@@ -23,6 +23,11 @@ func (t Tensor) Max(s *Scope, axis int) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgAmax(out, t.c(), list(axis), 1, 1) })
 }
 
+// LogSumExp is log Σ exp along an axis, which stays with size 1.
+func (t Tensor) LogSumExp(s *Scope, axis int) Tensor {
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgLogsumexp(out, t.c(), list(axis), 1, 1) })
+}
+
 // RunningSum is the cumulative sum along an axis.
 func (t Tensor) RunningSum(s *Scope, axis int) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgCumsum(out, t.c(), int64(axis), int32(t.DType())) })

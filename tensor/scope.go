@@ -22,6 +22,7 @@ type Mode struct {
 	Training  bool // batch statistics and dropout
 	Gradients bool
 	Mixed     bool // bf16 for convolutions and matrix products
+	Int8      bool // int8 for the larger convolutions, in inference on a CPU
 }
 
 // The usual modes, in float32.
@@ -38,13 +39,15 @@ func (m Mode) WithMixed(mixed bool) Mode {
 
 // Scope owns the tensors that operators make in it. It stays on the goroutine that was given it.
 type Scope struct {
-	device  Device
-	mode    Mode
-	tracing bool
-	thread  uintptr
-	parent  *Scope
-	owned   []*handle
-	closed  bool
+	device        Device
+	mode          Mode
+	tracing       bool
+	plain         bool
+	earlyMomentum float64
+	thread        uintptr
+	parent        *Scope
+	owned         []*handle
+	closed        bool
 }
 
 type failure struct{ error }
@@ -84,7 +87,7 @@ func (s *Scope) Tracing() bool { return s.tracing }
 // In calls body with a child scope in another mode, and frees what it made but did not Return.
 func (s *Scope) In(mode Mode, body func(*Scope)) {
 	s.enter()
-	child := &Scope{device: s.device, mode: mode, tracing: s.tracing, thread: s.thread, parent: s}
+	child := &Scope{device: s.device, mode: mode, tracing: s.tracing, plain: s.plain, earlyMomentum: s.earlyMomentum, thread: s.thread, parent: s}
 	defer child.close()
 	if mode != s.mode || s.parent == nil {
 		defer shim.SwapModes(shim.SwapModes(shim.Modes{
@@ -133,9 +136,6 @@ func (s *Scope) Seed(seed uint64) {
 }
 
 var generation atomic.Uint64
-
-// Generation changes whenever any weight or statistic may have, so values derived from them can be cached by it.
-func Generation() uint64 { return generation.Load() }
 
 func (s *Scope) close() {
 	s.closed = true

@@ -9,7 +9,11 @@ import (
 )
 
 // Script is a TorchScript module from one tensor to one tensor. It outlives scopes, until Close.
-type Script struct{ module *shim.Script }
+type Script struct {
+	module   *shim.Script
+	fixed    *Script // for inference
+	fixedFor *Edition
+}
 
 // Named is a tensor of a module.
 type Named struct {
@@ -23,14 +27,15 @@ func LoadScript(s *Scope, archive []byte) *Script {
 	s.enter()
 	module, err := shim.LoadScript(archive, int(s.device))
 	must(err)
-	return &Script{&module}
+	return &Script{module: &module}
 }
 
 // Close frees the module. It accepts nil.
 func (m *Script) Close() {
 	if m != nil && m.module != nil {
 		m.module.Free()
-		m.module = nil
+		m.fixed.Close()
+		*m = Script{}
 	}
 }
 
@@ -59,7 +64,7 @@ func (m *Script) Tensors(s *Scope) (all []Named) {
 
 // Forward runs the module, in training mode if the scope is.
 func (m *Script) Forward(s *Scope, x Tensor) Tensor {
-	return s.shimOp(func() (shim.Handle, error) { return m.open(s).Forward(x.pointer(), s.mode.Training) })
+	return s.shimOp(func() (shim.Handle, error) { return m.forInference(s).Forward(x.pointer(), s.mode.Training) })
 }
 
 // Trace records what forward does to example as a new module, which holds the tensors and modules that forward uses.
@@ -67,7 +72,7 @@ func Trace(s *Scope, example Tensor, tensors []Named, scripts map[string]*Script
 	s.enter()
 	module, err := shim.NewScript()
 	must(err)
-	traced, done := &Script{&module}, false
+	traced, done := &Script{module: &module}, false
 	defer func() {
 		if !done {
 			traced.Close()

@@ -80,6 +80,17 @@ func (t Tensor) Scatter(s *Scope, axis int, index, values Tensor) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgScatter(out, t.c(), int64(axis), index.c(), values.c()) })
 }
 
+// Split cuts an axis into views of the given sizes.
+func (t Tensor) Split(s *Scope, axis int, sizes []int) (parts []Tensor) {
+	s.enter()
+	handles, err := shim.Split(t.pointer(), axis, list(sizes...)[:len(sizes)])
+	must(err)
+	for _, part := range handles {
+		parts = append(parts, s.own(libtch.Ctensor(part)))
+	}
+	return parts
+}
+
 // Concat joins tensors along an axis.
 func Concat(s *Scope, axis int, parts ...Tensor) Tensor {
 	handles := make([]libtch.Ctensor, len(parts)+1)

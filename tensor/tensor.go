@@ -117,6 +117,17 @@ func (t Tensor) Grad(s *Scope) Tensor {
 	return grad
 }
 
+// TakeGrad is Grad, and leaves zeros in its place.
+func (t Tensor) TakeGrad(s *Scope) Tensor {
+	grad := t.Grad(s)
+	if !grad.Defined() {
+		return grad
+	}
+	taken := grad.Times(s, 1)
+	s.unary(libtch.AtgZero_, grad)
+	return taken
+}
+
 // Detach returns the same values, through which no gradient flows.
 func (t Tensor) Detach(s *Scope) Tensor { return s.unary(libtch.AtgDetach, t) }
 
@@ -129,12 +140,7 @@ func (t Tensor) Assign(s *Scope, source Tensor) {
 	})
 }
 
-func flag(on bool) int32 {
-	if on {
-		return 1
-	}
-	return 0
-}
+var flag = shim.Flag
 
 // list converts for libtch, which takes the address of the first element even of an empty list.
 func list(values ...int) []int64 {

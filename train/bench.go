@@ -1,11 +1,14 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
+	"syscall"
 	"time"
 
+	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/model"
@@ -14,19 +17,27 @@ import (
 
 // Speed is measured on a batch that is already in memory, as bytes.
 type Speed struct {
-	Train   float64 `json:"train_images_per_second"`
-	Embed   float64 `json:"embed_images_per_second"`
-	Stage   string  `json:"stage"`
-	Batch   int     `json:"batch"`
-	Runtime string  `json:"runtime"`
-	Threads int     `json:"threads"`
+	Train       float64 `json:"train_images_per_second"`
+	Embed       float64 `json:"embed_images_per_second"`
+	EmbedOne    float64 `json:"embed_one_images_per_second"` // with one photo or set in each call
+	TrainMemory int     `json:"train_peak_bytes"`            // resident in this process
+	Stage       string  `json:"stage"`
+	Batch       int     `json:"batch"`
+	Runtime     string  `json:"runtime"`
+	Threads     int     `json:"threads"`
+	Processes   int     `json:"processes"`
 }
 
 // Bench times the very step that training takes, in the last stage that sees pixels, and then embedding.
-func Bench(ctx context.Context, c *config.Settings, on model.Runtime) (*Speed, error) {
+func Bench(ctx context.Context, c *config.Settings, on model.Runtime, group *cluster.Group) (*Speed, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	stages, err := planStages(c, 1)
+	const usualPhotos = 10000
+	training := *c
+	if on.Int8 {
+		training.Precision = "fp32"
+	}
+	stages, err := planStages(&training, usualPhotos)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +47,7 @@ func Bench(ctx context.Context, c *config.Settings, on model.Runtime) (*Speed, e
 			st = candidate
 		}
 	}
-	t, err := newTrainee(c, nil, nil, on)
+	t, err := newTrainee(c, nil, nil, on, group)
 	if err != nil {
 		return nil, err
 	}
@@ -48,23 +59,45 @@ func Bench(ctx context.Context, c *config.Settings, on model.Runtime) (*Speed, e
 	}
 	defer l.close()
 
-	b, step := randomBatch(c, st, classes), 0
-	speed := &Speed{Stage: st.name, Batch: b.images, Runtime: on.String(), Threads: tensor.Threads()}
-	speed.Train, err = imagesPerSecond(ctx, on, b.images, func() error {
+	if err := l.checkMemory(data.Memory() / group.Neighbours()); err != nil {
+		return nil, err
+	}
+	whole, step := randomBatch(c, st, classes), 0
+	own := whole.slice(group.Share(len(whole.labels)))
+	speed := &Speed{Stage: st.name, Batch: whole.images, Runtime: on.String(), Threads: tensor.Threads(), Processes: group.Size()}
+	speed.Train, err = imagesPerSecond(ctx, on, group, whole.images, func() error {
+		b := own
+		if _, err := b.meet(group, false); err != nil {
+			return err
+		}
 		step++
 		return l.step(b, step-1, 1e-4)
 	})
 	if err != nil {
 		return nil, err
 	}
-	speed.Embed, err = imagesPerSecond(ctx, on, b.images, func() error {
-		frames, err := t.FrameFeatures(b.pixels, false)
+	speed.TrainMemory = peakMemory()
+	speed.Embed, err = embeddingRate(ctx, t.Model, group, own.pixels, own.images/len(own.labels))
+	if err == nil {
+		speed.EmbedOne, err = embeddingRate(ctx, t.Model, nil, own.slice(0, 1).pixels, own.images/len(own.labels))
+	}
+	return speed, err
+}
+
+func peakMemory() int {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for oneself
+	return int(usage.Maxrss) << 10
+}
+
+func embeddingRate(ctx context.Context, m *model.Model, group *cluster.Group, pixels []byte, setLength int) (float64, error) {
+	return imagesPerSecond(ctx, m.Runtime, group, len(pixels)/m.Input.Bytes()*group.Size(), func() error {
+		frames, err := m.FrameFeatures(pixels, false)
 		if err == nil {
-			_, err = t.Pool(slices.Collect(slices.Chunk(frames, b.images/len(b.labels))))
+			_, err = m.Pool(slices.Collect(slices.Chunk(frames, setLength)))
 		}
 		return err
 	})
-	return speed, err
 }
 
 func randomBatch(c *config.Settings, st stage, classes int) (b batch) {
@@ -87,28 +120,26 @@ func randomBatch(c *config.Settings, st stage, classes int) (b batch) {
 		for i := range features {
 			features[i] = float32(random.NormFloat64())
 		}
-		b.features, b.targets = append(b.features, features), append(b.targets, view.UndoTargets(c.Input, max(c.Rectifier.Grid, 1))...)
+		b.features, b.targets = append(b.features, features), append(b.targets, data.Shot{View: view}.UndoTargets(c.Input, max(c.Rectifier.Grid, 1), 0)...)
 	}
 	return b
 }
 
-// imagesPerSecond is from the median of at least nine calls and one second, after five to warm up.
-func imagesPerSecond(ctx context.Context, on model.Runtime, images int, call func() error) (float64, error) {
-	const warmUp, fewest = 5, 9
+// imagesPerSecond is from the median of at least five calls and two seconds, after two calls to warm up.
+func imagesPerSecond(ctx context.Context, on model.Runtime, group *cluster.Group, images int, call func() error) (float64, error) {
+	const warmUp, fewest = 2, 5
 	var times []time.Duration
-	for began := time.Now(); len(times) < warmUp+fewest || time.Since(began) < time.Second; {
+	for began := time.Now(); ; {
 		start := time.Now()
-		err := call()
-		if err == nil {
-			err = on.Run(tensor.Inference, (*tensor.Scope).Synchronize)
-		}
-		if err == nil {
-			err = ctx.Err()
-		}
-		if err != nil {
+		if err := cmp.Or(call(), on.Run(tensor.Inference, (*tensor.Scope).Synchronize), ctx.Err()); err != nil {
 			return 0, err
 		}
-		times = append(times, time.Since(start))
+		enough, err := cluster.Exchange(group, len(times)+1 >= warmUp+fewest && time.Since(began) > 2*time.Second)
+		if times = append(times, time.Since(start)); err != nil {
+			return 0, err
+		} else if enough[0] {
+			break
+		}
 	}
 	times = times[warmUp:]
 	slices.Sort(times)

@@ -61,14 +61,26 @@ func (r *run) checkpoint(l *learner) (*model.File, error) {
 	if r.best != nil {
 		add(bestPrefix, r.best.Arrays)
 	}
+	extras := r.extras(l)
 	return file, r.trainee.Run(tensor.Inference, func(s *tensor.Scope) {
-		for prefix, weights := range r.extras(l) {
-			add(prefix, weights.Arrays(s))
+		for _, prefix := range slices.Sorted(maps.Keys(extras)) {
+			arrays := extras[prefix].Arrays(s)
+			for _, name := range slices.Sorted(maps.Keys(arrays)) { // in the same order in every process
+				if !l.isSharded(name) {
+					continue
+				} else if arrays[name], err = l.wholeOf(arrays[name]); err != nil {
+					tensor.Fail("%w", err)
+				}
+			}
+			add(prefix, arrays)
 		}
 	})
 }
 
 func (r *run) writeCheckpoint(file *model.File) (err error) {
+	if !r.Group.Leads() {
+		return nil
+	}
 	if r.state.MetricsBytes, err = r.folder.log.sync(); err != nil {
 		return err
 	}
@@ -99,7 +111,7 @@ func (l *loop) save() error {
 	if err == nil {
 		err = l.writeCheckpoint(file)
 	}
-	if err != nil || !l.stage.recognises {
+	if err != nil || !l.stage.recognises || !l.Group.Leads() {
 		return err
 	}
 	good := l.best
@@ -118,7 +130,13 @@ func (l *loop) restore(checkpoint *model.File) error {
 	err := l.Run(tensor.Inference, func(s *tensor.Scope) {
 		l.Weights.Assign(s, checkpoint.Arrays)
 		for prefix, weights := range l.extras(l.learner) {
-			weights.Assign(s, model.Below(prefix, checkpoint.Arrays))
+			arrays := model.Below(prefix, checkpoint.Arrays)
+			for name, array := range arrays {
+				if l.isSharded(name) && len(array.Shape) == 2 && array.Shape[0] > 0 {
+					arrays[name] = l.shardOf(array)
+				}
+			}
+			weights.Assign(s, arrays)
 		}
 	})
 	if err != nil {
@@ -132,6 +150,7 @@ func readState(checkpoint *model.File) (saved state, err error) {
 	if saved.Settings, err = config.Defaults(); err != nil {
 		return saved, err
 	}
+	saved.Settings.Architecture = checkpoint.Card.Architecture // which has been migrated
 	if err := json.Unmarshal(checkpoint.Arrays[stateName].Bytes, &saved); err != nil {
 		return saved, fmt.Errorf("%s is not a checkpoint: %w", checkpoint.Path, err)
 	}
@@ -141,7 +160,7 @@ func readState(checkpoint *model.File) (saved state, err error) {
 // mayChange lists the settings that do not make a run a different one.
 func mayChange(key string) bool {
 	return strings.HasPrefix(key, "data.") || slices.Contains([]string{
-		"detector.path", "detector.url", "video.ffmpeg", "precision", "threads", "train.steps", "train.epochs", "train.min_steps",
+		"detector.path", "detector.url", "video.ffmpeg", "precision", "threads", "pinned", "train.chunk", "train.steps", "train.epochs", "train.min_steps",
 		"train.log_every", "train.checkpoint_every", "train.keep_checkpoints",
 	}, key)
 }

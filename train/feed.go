@@ -12,17 +12,6 @@ import (
 	"github.com/gridface/gridface/data"
 )
 
-// batch is the input of one step: pixels, or else the features of its frames.
-type batch struct {
-	pixels   []byte
-	features [][]float32
-	targets  []float32 // for the undo loss
-	labels   []int
-	lengths  []int // of the sets; nil for photos
-	images   int
-	err      error
-}
-
 // feed makes the batch of a step, from the seed and the step alone.
 type feed func(step int) batch
 
@@ -57,18 +46,23 @@ func (r *run) newFeed(ctx context.Context, st stage) (feed, error) {
 func (r *run) rendered(loader *data.Loader, sampler data.Sampler) feed {
 	return func(step int) batch {
 		plan := sampler(step)
+		plan = plan.Slice(r.Group.Share(len(plan.Labels)))
 		pixels, failures := loader.Render(plan.Shots)
-		b := batch{pixels: pixels, labels: plan.Labels, lengths: plan.Lengths, images: len(plan.Shots), err: r.excuse(plan, failures)}
+		if err := r.excuse(plan, failures); err != nil {
+			return batch{err: err}
+		}
+		plan, pixels = plan.Without(failures, pixels)
+		b := batch{pixels: pixels, labels: plan.Labels, lengths: plan.Lengths, images: len(plan.Shots)}
 		if grid := r.Settings.Rectifier.Grid; grid > 0 {
 			for _, shot := range plan.Shots {
-				b.targets = append(b.targets, shot.View.UndoTargets(loader.Crop, grid)...)
+				b.targets = append(b.targets, shot.UndoTargets(loader.Crop, grid, r.trainee.Card.Rectifier.Turn)...)
 			}
 		}
 		return b
 	}
 }
 
-// excuse lets a pack's broken records pass as black images, as packs are not read before a run.
+// excuse lets a run go on without a pack's broken records, as packs are not read before it.
 func (r *run) excuse(plan data.Plan, failures []error) error {
 	for i, failure := range failures {
 		if failure == nil {
@@ -84,7 +78,8 @@ func (r *run) excuse(plan data.Plan, failures []error) error {
 	if r.shown += len(failures); len(r.brokenRecords) == 0 {
 		return nil
 	}
-	return data.CheckUnreadable(slices.Collect(maps.Values(r.brokenRecords)), r.shown, r.Settings.Data.MaxUnreadable)
+	const fewestToJudge = 1000
+	return data.CheckUnreadable(slices.Collect(maps.Values(r.brokenRecords)), max(r.shown, fewestToJudge), r.Settings.Data.MaxUnreadable)
 }
 
 // canonicalFeed shows the prior well-aligned frontal faces, in the same range of light as the rectifier will see.
@@ -104,12 +99,17 @@ func (r *run) canonicalFeed(sampling data.Sampling, people data.People) (_ feed,
 func (r *run) cachedFeed(ctx context.Context, st stage, maker data.SetMaker, people data.People) (feed, error) {
 	lengths := maker.Sets
 	maker.MinFrames = maker.MaxFrames
-	budget := min(lengths.CachedFrames, st.steps*st.batch, 2*len(people.Photos())*maker.MaxFrames)
+	budget := min(lengths.CachedFrames, st.steps*st.batch, 2*people.Count()*maker.MaxFrames)
 	random := data.Random(maker.Seed, st.name+" pool", 0)
 	var plan data.Plan
 	for order, i := random.Perm(len(people)), 0; i < 2 || len(plan.Shots) < budget; i++ {
 		label := order[i%len(order)]
-		maker.Make(&plan, random, people[label], label, 2)
+		// Only packs have not been read yet.
+		if person := r.Loader.ReadableOf(people[label], 2*maker.MaxFrames, random); len(person.Photos) > 0 {
+			maker.Make(&plan, random, person, label, 2)
+		} else if i > 2*len(order) && len(plan.Shots) == 0 {
+			return nil, fmt.Errorf("%s has no readable record", people[label].Photos[0].Path)
+		}
 	}
 	sets, err := r.setFeatures(ctx, plan, r.trainee.Model, r.Progress)
 	if err != nil {
@@ -124,16 +124,8 @@ func (r *run) cachedFeed(ctx context.Context, st stage, maker data.SetMaker, peo
 				b.addSet(sets[set], data.Choose(random, len(sets[set]), setLength(random.Int(), lengths)), plan.Labels[set])
 			}
 		}
-		return b
+		return b.slice(r.Group.Share(len(b.labels)))
 	}, nil
 }
 
 func setLength(lot int, c config.Sets) int { return c.MinFrames + lot%(c.MaxFrames-c.MinFrames+1) }
-
-func (b *batch) addSet(frames [][]float32, picks []int, label int) {
-	slices.Sort(picks)
-	for _, i := range picks {
-		b.features = append(b.features, frames[i])
-	}
-	b.labels, b.lengths, b.images = append(b.labels, label), append(b.lengths, len(picks)), b.images+len(picks)
-}

@@ -37,11 +37,15 @@ type folder struct {
 	log  *metricsLog
 }
 
-func openFolder(path string) (*folder, error) {
+// openFolder locks the folder for the process that writes. The others only read.
+func openFolder(path string, writes bool) (*folder, error) {
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return nil, err
 	}
 	f := &folder{path: path, lock: flock.New(filepath.Join(path, lockName))}
+	if !writes {
+		return f, nil
+	}
 	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("locking %s: %w", path, err)
 	} else if !locked {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/gridface"
@@ -18,16 +19,17 @@ import (
 type trainee struct {
 	*model.Model
 	settings     *config.Settings
+	group        *cluster.Group
 	prior        *gridface.Prior // nil unless the objective has it
 	priorWeights nn.Weights
 }
 
-func newTrainee(c *config.Settings, classes []string, base *model.File, runtime model.Runtime) (*trainee, error) {
+func newTrainee(c *config.Settings, classes []string, base *model.File, runtime model.Runtime, group *cluster.Group) (*trainee, error) {
 	m, err := model.New(model.Card{Architecture: c.Architecture, Classes: classes}, base, runtime, c.Seed)
 	if err != nil {
 		return nil, err
 	}
-	t := &trainee{Model: m, settings: c}
+	t := &trainee{Model: m, settings: c, group: group}
 	if c.UsesPrior() {
 		err = m.Run(tensor.Inference, func(s *tensor.Scope) {
 			s.Seed(data.Random(c.Seed, priorModule, 0).Uint64())
@@ -50,7 +52,10 @@ func (t *trainee) close() {
 type learner struct {
 	*trainee
 	stage       stage
+	fromScratch bool // the backbone has not been trained before
 	head        loss.Loss
+	shard       *loss.Shard // nil if the head is whole in every process
+	reducer     *tensor.Reducer
 	decoder     nn.Layer
 	headWeights nn.Weights
 	optimizer   *optimizer
@@ -60,6 +65,7 @@ type learner struct {
 // newLearner prepares a stage. With ownClassifier, a softmax loss trains the classifier that the model keeps.
 func newLearner(t *trainee, st stage, classes int, ownClassifier bool) (*learner, error) {
 	l := &learner{trainee: t, stage: st, optimizer: &optimizer{}}
+	l.meter.reset()
 	err := t.Run(tensor.Inference, func(s *tensor.Scope) {
 		s.Seed(data.Random(t.settings.Seed, st.name+" head", 0).Uint64())
 		b := l.headWeights.Builder(s, nil)
@@ -67,9 +73,9 @@ func newLearner(t *trainee, st stage, classes int, ownClassifier bool) (*learner
 		case ownClassifier:
 			l.head = loss.Softmax{Classifier: t.Classifier}
 		case st.recognises && st.sets:
-			l.head = newLoss(b.At(model.Classifier), st.loss, t.settings.Loss, t.Size(), classes)
+			l.head = l.newLoss(b.At(model.Classifier), t.Size(), classes)
 		case st.recognises:
-			l.head = newLoss(b.At(model.Classifier), st.loss, t.settings.Loss, t.Card.Backbone.Features, classes)
+			l.head = l.newLoss(b.At(model.Classifier), t.Card.Backbone.Features, classes)
 		case st.sets:
 			l.decoder = t.Aggregator.(*iagg.Paper).NewDecoder(b.At(decoderModule))
 		}
@@ -88,11 +94,15 @@ func newLearner(t *trainee, st stage, classes int, ownClassifier bool) (*learner
 		for _, p := range slices.Concat(t.Weights.Stored, t.priorWeights.Stored) {
 			p.Tensor.SetTrainable(s, false)
 		}
-		for _, parameters := range learning {
-			for _, p := range parameters {
-				p.Tensor.SetTrainable(s, true)
+		var shared []tensor.Tensor
+		for _, module := range slices.Concat([]string{model.Classifier}, st.trains, []string{decoderModule}) { // a classifier's gradient is first ready, and last sent
+			for _, p := range learning[module] {
+				if p.Tensor.SetTrainable(s, true); !l.isSharded(p.Name) {
+					shared = append(shared, p.Tensor)
+				}
 			}
 		}
+		l.reducer = t.group.NewReducer(s, shared)
 		l.optimizer = newOptimizer(s, st.optimizer, t.settings.Train, learning)
 	})
 	if err != nil {
@@ -102,7 +112,8 @@ func newLearner(t *trainee, st stage, classes int, ownClassifier bool) (*learner
 	return l, nil
 }
 
-func newLoss(b nn.Builder, name string, c config.Loss, features, classes int) loss.Loss {
+func (l *learner) newLoss(b nn.Builder, features, classes int) loss.Loss {
+	c := l.settings.Loss
 	margin := func(usual float64) float64 {
 		if c.Margin < 0 {
 			return usual
@@ -110,7 +121,7 @@ func newLoss(b nn.Builder, name string, c config.Loss, features, classes int) lo
 		return c.Margin
 	}
 	var penalty loss.Penalty
-	switch name {
+	switch l.stage.loss {
 	case "triplet":
 		return loss.Triplet{Margin: margin(0.3), Hardest: c.Mining == "hardest"}
 	case "contrastive":
@@ -124,25 +135,12 @@ func newLoss(b nn.Builder, name string, c config.Loss, features, classes int) lo
 	case "adaface":
 		penalty = loss.NewAdaFace(b, margin(0.4))
 	}
-	return loss.Margin{Centres: b.Parameter("weight", nn.Normal(0.01), classes, features), Scale: cmp.Or(c.Scale, 64), Penalty: penalty}
+	return loss.Margin{Centres: l.newCentres(b, features, classes), Shard: l.shard, Scale: cmp.Or(c.Scale, 64), Penalty: penalty}
 }
 
 func (l *learner) close() {
+	l.reducer.Close()
 	l.headWeights.Close()
 	l.optimizer.state.Close()
 	l.meter.reset()
-}
-
-// step learns from one batch. Its randomness depends only on the seed and the step, so a run can resume exactly.
-func (l *learner) step(b batch, step int, rate float64) error {
-	return l.Run(tensor.Training, func(s *tensor.Scope) {
-		s.Seed(data.Random(l.settings.Seed, l.stage.name+" noise", step).Uint64())
-		s.Nested(func(s *tensor.Scope) tensor.Tensor {
-			o := objective{learner: l, s: s}
-			o.compute(b)
-			l.meter.add(s, o.figures)
-			return o.total
-		}).Backward(s)
-		l.optimizer.step(s, step, rate)
-	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -39,9 +40,14 @@ func (r *run) runStage(ctx context.Context, resumed *model.File) error {
 		return err
 	}
 	defer learner.close()
+	learner.fromScratch = r.Base == nil && slices.IndexFunc(r.stages, func(st stage) bool { return st.learns(model.Backbone) }) == r.state.Stage
 	l := &loop{run: r, learner: learner}
-	if st.recognises && len(r.split.Validation) > 0 {
+	retunes := st.learns(model.Rectifier) && r.Base != nil && r.Base.Card.Rectifier.Grid > 0
+	if (st.recognises || retunes) && len(r.split.Validation) > 0 {
 		l.validator = r.newValidator(st.sets, st.cached())
+	}
+	if err := l.checkMemory(r.memoryShare()); err != nil {
+		return err
 	}
 	if resumed != nil {
 		err = l.restore(resumed)
@@ -75,16 +81,20 @@ func (l *loop) takeSteps(ctx context.Context) error {
 		if b.err != nil {
 			return b.err
 		}
+		stopping, err := b.meet(l.Group, ctx.Err() != nil)
+		if err != nil {
+			return err
+		}
 		rate := st.rate * rateFactor(c.Train, step, st.steps, state.Plateau)
 		if err := l.step(b, step, rate); err != nil {
 			return fmt.Errorf("stage %s, step %d: %w", st.name, step+1, err)
 		}
 		state.Step, state.Done, state.Trained = step+1, state.Done+1, state.Trained || st.recognises
-		l.images += b.images
-		l.bar.Advance(1, b.images)
+		l.images += b.whole.images
+		l.bar.Advance(1, b.whole.images)
 
 		due := func(every int) bool { return state.Step%every == 0 || state.Step == st.steps }
-		stopping := ctx.Err() != nil
+		stopping = stopping || l.Group == nil && ctx.Err() != nil // alone, it need not wait for the next step
 		validating, saving := l.validator != nil && due(validateEvery), stopping || due(c.Train.CheckpointEvery)
 		if validating || saving || due(c.Train.LogEvery) || due(collapsePatience) {
 			// A validation is finished even after a signal, so that the checkpoint is that of an unbroken run.
@@ -103,7 +113,11 @@ func (l *loop) takeSteps(ctx context.Context) error {
 func (l *loop) review(ctx context.Context, rate float64, validating, saving bool) error {
 	steps := l.meter.steps
 	var means map[string]float64
-	if err := l.Run(tensor.Inference, func(s *tensor.Scope) { means = l.meter.take(s) }); err != nil {
+	if err := l.Run(tensor.Inference, func(s *tensor.Scope) {
+		if means = l.meter.take(s, l.Group); validating || saving {
+			l.shareStatistics(s)
+		}
+	}); err != nil {
 		return err
 	}
 	problem, hopeless := diagnose(means)
@@ -126,12 +140,28 @@ func (l *loop) review(ctx context.Context, rate float64, validating, saving bool
 		}
 		line.Validation = l.state.Latest
 	}
-	err := l.folder.log.add(line)
+	var err error
+	if l.Group.Leads() {
+		err = l.folder.log.add(line)
+	}
 	if err == nil && saving && problem == "" {
 		err = l.save()
 	}
 	l.images, l.since = 0, time.Now()
 	return err
+}
+
+// shareStatistics gives every process the leader's running statistics, so that all validate and keep one model.
+func (l *loop) shareStatistics(s *tensor.Scope) {
+	for _, t := range l.Weights.Stored {
+		if t.Buffer && l.Group != nil && t.Tensor.DType() == tensor.Float32 {
+			own := t.Tensor
+			if !l.Group.Leads() {
+				own = own.ZerosLike(s)
+			}
+			t.Tensor.Assign(s, l.Group.Sum(s, own))
+		}
+	}
 }
 
 func (l *loop) validate(ctx context.Context) error {
@@ -152,13 +182,13 @@ func (l *loop) validate(ctx context.Context) error {
 
 // giveUp ends a run that has gone wrong, and says what is left of it.
 func (l *loop) giveUp(problem string) error {
-	if l.best != nil {
+	if l.best != nil && l.Group.Leads() {
 		if err := l.best.Write(l.folder.modelPath()); err != nil {
 			return err
 		}
 	}
 	kept := "No model was good enough to keep"
-	if l.folder.hasModel() {
+	if l.best != nil || l.folder.hasModel() {
 		kept = "The last good model is " + l.folder.modelPath()
 	}
 	return failure{fmt.Errorf("stage %s stopped at step %d: %s. %s", l.stage.name, l.state.Step, problem, kept)}
@@ -192,7 +222,10 @@ func (l *loop) finish(ctx context.Context) error {
 	if err == nil {
 		l.Threshold, err = l.calibrate(ctx)
 	}
-	if err != nil {
+	if l.state.Finished, l.state.Threshold = true, l.Threshold; err != nil || !l.Group.Leads() {
+		return err
+	}
+	if err := l.folder.listSkipped(l.skipped()); err != nil {
 		return err
 	}
 	final, err := l.Snapshot()
@@ -205,6 +238,5 @@ func (l *loop) finish(ctx context.Context) error {
 	if err := l.writeReport(ctx); err != nil {
 		return err
 	}
-	l.state.Finished, l.state.Threshold = true, l.Threshold
 	return l.writeCheckpoint(checkpoint)
 }

@@ -2,47 +2,58 @@ package train
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
+	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/tensor"
 )
 
+// figure is a part of something that is measured in each step.
+type figure struct {
+	name  string
+	value tensor.Tensor
+}
+
 // meter adds up figures on the device, so that a step never waits for a GPU.
 type meter struct {
-	names []string
-	sums  tensor.Tensor
+	sums  map[string]tensor.Tensor
 	steps int
 }
 
-func (m *meter) add(s *tensor.Scope, figures []tensor.Named) {
+func (m *meter) add(s *tensor.Scope, figures ...figure) {
 	s.In(tensor.Inference, func(s *tensor.Scope) {
-		values := make([]tensor.Tensor, len(figures))
-		m.names = m.names[:0]
-		for i, figure := range figures {
-			values[i], m.names = figure.Tensor.Detach(s).Reshape(s, 1), append(m.names, figure.Name)
+		for _, f := range figures {
+			sum := f.value.Detach(s).Reshape(s, 1)
+			if earlier, found := m.sums[f.name]; found {
+				sum = sum.Add(s, earlier)
+				earlier.Close()
+			}
+			m.sums[f.name] = sum.Keep(s)
 		}
-		sums := tensor.Concat(s, 0, values...)
-		if m.steps > 0 {
-			sums = sums.Add(s, m.sums)
-		}
-		m.sums.Close()
-		m.sums, m.steps = sums.Keep(s), m.steps+1
 	})
 }
 
-// take returns the means since the last call.
-func (m *meter) take(s *tensor.Scope) map[string]float64 {
+// take returns the means since the last call, with the parts of all processes.
+func (m *meter) take(s *tensor.Scope, group *cluster.Group) map[string]float64 {
 	defer m.reset()
-	means := map[string]float64{}
-	for i, sum := range m.sums.Floats(s) {
-		means[m.names[i]] = float64(sum) / float64(m.steps)
+	names, means := slices.Sorted(maps.Keys(m.sums)), map[string]float64{}
+	sums := make([]tensor.Tensor, len(names))
+	for i, name := range names {
+		sums[i] = m.sums[name]
+	}
+	for i, sum := range group.Sum(s, tensor.Concat(s, 0, sums...)).Floats(s) {
+		means[names[i]] = float64(sum) / float64(m.steps)
 	}
 	return means
 }
 
 func (m *meter) reset() {
-	m.sums.Close()
-	m.steps = 0
+	for _, sum := range m.sums {
+		sum.Close()
+	}
+	*m = meter{sums: map[string]tensor.Tensor{}}
 }
 
 // diagnose says what is wrong with a run, if anything, and whether it is past recovery.

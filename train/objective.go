@@ -14,12 +14,15 @@ const (
 	coverageFigure = "coverage" // the share of the face that the warp reads
 )
 
-// objective adds up the losses of one batch. On photos it is GridFace's Eq. 9.
+// objective adds up the losses of one chunk of a batch, and gives the features for the recognition loss, which spans all
+// chunks. On photos the two are GridFace's Eq. 9.
 type objective struct {
 	*learner
-	s       *tensor.Scope
-	total   tensor.Tensor
-	figures []tensor.Named
+	s        *tensor.Scope
+	share    float64       // of the whole batch
+	total    tensor.Tensor // absent if there is only recognition
+	features tensor.Tensor
+	figures  []figure
 }
 
 func (o *objective) compute(b batch) {
@@ -31,14 +34,16 @@ func (o *objective) compute(b batch) {
 		sets := iagg.Pad(s, model.Matrix(s, b.features), b.lengths)
 		o.add("reconstruction", 1, o.Aggregator.(*iagg.Paper).ReconstructionLoss(s, o.decoder, sets))
 	case o.stage.cached():
-		o.recognise(model.Matrix(s, b.features), b)
+		o.aggregate(model.Matrix(s, b.features), b)
 	case o.stage.recognises:
 		rectified := o.rectify(b)
-		o.recognise(s.With(o.modeOf(model.Backbone), func(s *tensor.Scope) tensor.Tensor { return o.Recognise(s, rectified) }), b)
+		o.aggregate(s.With(o.modeOf(model.Backbone), func(s *tensor.Scope) tensor.Tensor { return o.Recognise(s, rectified) }), b)
 	default:
 		o.rectify(b)
 	}
-	o.note(totalFigure, o.total)
+	if o.total.Defined() {
+		o.figures = append(o.figures, figure{totalFigure, o.total})
+	}
 }
 
 func (o *objective) faces(b batch) tensor.Tensor {
@@ -48,7 +53,7 @@ func (o *objective) faces(b batch) tensor.Tensor {
 // modeOf keeps a module that does not learn from changing its statistics, while gradients still pass through it.
 func (o *objective) modeOf(module string) tensor.Mode {
 	mode := o.s.Mode()
-	mode.Training = o.stage.learns(module)
+	mode.Training = mode.Training && o.stage.learns(module)
 	return mode
 }
 
@@ -71,28 +76,33 @@ func (o *objective) rectify(b batch) tensor.Tensor {
 	return rectified
 }
 
-func (o *objective) recognise(features tensor.Tensor, b batch) {
-	s := o.s
-	if o.stage.sets {
-		sets := iagg.Pad(s, features, b.lengths)
-		features = s.With(o.modeOf(model.Aggregator), func(s *tensor.Scope) tensor.Tensor { return iagg.Forward(s, o.Aggregator, sets) })
+func (o *objective) aggregate(frames tensor.Tensor, b batch) {
+	if o.features = frames; o.stage.sets {
+		sets := iagg.Pad(o.s, frames, b.lengths)
+		o.features = o.s.With(o.modeOf(model.Aggregator), func(s *tensor.Scope) tensor.Tensor { return iagg.Forward(s, o.Aggregator, sets) })
 	}
-	o.add("recognition", 1, o.head.Forward(s, features, b.labels))
-	o.note(spreadFigure, s.With(tensor.Inference, func(s *tensor.Scope) tensor.Tensor {
-		unit := features.Unit(s)
-		return unit.Sub(s, unit.Mean(s, 0)).Square(s).Sum(s, 1).Mean(s)
-	}))
+}
+
+// withGradients is the total, and a term that passes the chunk's rows of the recognition loss's gradients to its features.
+func (o *objective) withGradients(s *tensor.Scope, gradients tensor.Tensor, chunk batch) tensor.Tensor {
+	if !gradients.Defined() {
+		return o.total
+	}
+	return o.plusTotal(s, o.features.Mul(s, gradients.Slice(s, 0, chunk.first, chunk.first+len(chunk.labels))).Sum(s))
+}
+
+func (o *objective) plusTotal(s *tensor.Scope, term tensor.Tensor) tensor.Tensor {
+	if o.total.Defined() {
+		return term.Add(s, o.total)
+	}
+	return term
 }
 
 func (o *objective) add(name string, weight float64, loss tensor.Tensor) {
 	o.note(name, loss)
-	weighted := loss.Times(o.s, weight)
-	if o.total.Defined() {
-		weighted = weighted.Add(o.s, o.total)
-	}
-	o.total = weighted
+	o.total = o.plusTotal(o.s, loss.Times(o.s, weight*o.share))
 }
 
-func (o *objective) note(name string, value tensor.Tensor) {
-	o.figures = append(o.figures, tensor.Named{Name: name, Tensor: value})
+func (o *objective) note(name string, mean tensor.Tensor) {
+	o.figures = append(o.figures, figure{name, mean.Times(o.s, o.share)})
 }

@@ -3,8 +3,10 @@ package train
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/progress"
@@ -30,6 +33,7 @@ type Job struct {
 	Folder   string
 	Force    bool // start afresh, whatever the folder holds
 	Progress progress.Display
+	Group    *cluster.Group // the processes that share the run, or nil
 }
 
 // Result is what a finished run made.
@@ -64,12 +68,15 @@ func Run(ctx context.Context, job Job) (result *Result, err error) {
 	runtime.LockOSThread() // each thread that computes gets its own workers and kernel cache
 	defer runtime.UnlockOSThread()
 	r := &run{Job: job, state: state{Settings: job.Settings}, brokenRecords: map[string]error{}}
-	if r.folder, err = openFolder(job.Folder); err != nil {
+	if r.folder, err = openFolder(job.Folder, job.Group.Leads()); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.folder.close()) }()
 
 	checkpoint, err := r.prepare(ctx)
+	if err == nil {
+		err = r.checkAgreement()
+	}
 	if err == nil && (!r.state.Finished || !r.folder.hasModel()) {
 		result, err = &Result{}, r.train(ctx, checkpoint)
 	} else {
@@ -80,7 +87,7 @@ func Run(ctx context.Context, job Job) (result *Result, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	result.Model, result.Steps, result.Skipped = r.folder.modelPath(), r.state.Done, len(r.unreadable)
+	result.Model, result.Steps, result.Skipped = r.folder.modelPath(), r.state.Done, len(r.skipped())
 	result.Before, result.Validation, result.Threshold = r.state.Before, r.state.Best, r.state.Threshold
 	return result, nil
 }
@@ -105,7 +112,7 @@ func (r *run) prepare(ctx context.Context) (checkpoint *model.File, err error) {
 		err = r.readData(ctx, checkpoint != nil)
 	}
 	if err == nil {
-		r.stages, err = planStages(r.Settings, len(r.split.Train.Photos()))
+		r.stages, err = planStages(r.suitedSettings(), r.split.Train.Count())
 	}
 	if err != nil || checkpoint == nil {
 		return nil, err
@@ -120,6 +127,47 @@ func (r *run) prepare(ctx context.Context) (checkpoint *model.File, err error) {
 	}
 	r.state, r.state.Settings = saved, r.Settings
 	return checkpoint, nil
+}
+
+// suitedSettings keep a rectifier that turns heads from unlearning that on photos that cannot tell it their pose.
+func (r *run) suitedSettings() *config.Settings {
+	c := *r.Settings
+	if r.Base != nil && r.Base.Card.Rectifier.Turn > 0 && c.Rectifier.Turn > 0 && !r.split.Train.HaveLandmarks() {
+		logrus.Info("the rectifier stays as it is: it turns heads, and most of these photos have no landmarks to tell their pose")
+		c.Train.Freeze = append(slices.Clone(c.Train.Freeze), model.Rectifier)
+	}
+	return &c
+}
+
+// checkAgreement wants all processes at one step of one run. It also holds the leader's first write until all have read.
+func (r *run) checkAgreement() error {
+	if r.Group == nil {
+		return nil
+	}
+	settings := config.Flatten(r.Settings)
+	maps.DeleteFunc(settings, func(key string, _ any) bool { return mayChange(key) })
+	digest := func(values ...any) [sha256.Size]byte { return sha256.Sum256(fmt.Appendln(nil, values...)) }
+	all, err := cluster.Exchange(r.Group, map[string][sha256.Size]byte{
+		"settings": digest(settings, r.stages, r.Settings.Train.LogEvery, r.Settings.Train.CheckpointEvery, r.state.Base),
+		"photos":   digest(r.state.Data), "checkpoints": digest(r.state.Done, r.state.Finished),
+	})
+	for rank, digests := range all {
+		for what, own := range digests {
+			if own != all[0][what] {
+				return fmt.Errorf("rank %d sees other %s than rank 0: all need the same command, the same data, and --out on a shared disk", rank, what)
+			}
+		}
+	}
+	return err
+}
+
+// skipped lists the unreadable files, and the broken records that this process has met.
+func (r *run) skipped() []error {
+	all := slices.Clone(r.unreadable)
+	for _, text := range slices.Sorted(maps.Keys(r.brokenRecords)) {
+		all = append(all, r.brokenRecords[text])
+	}
+	return all
 }
 
 func (r *run) checkSame(saved state) error {
@@ -143,7 +191,7 @@ func (r *run) checkBase() error {
 	r.state.Base = r.Base.Checksum()
 	base := r.Base.Card.Architecture
 	changed := config.Differences(base, r.Settings.Architecture, func(key string) bool {
-		return key == "backbone.dropout" || strings.HasPrefix(key, "rectifier.") && (base.Rectifier.Grid == 0 || r.Settings.Rectifier.Grid == 0) ||
+		return key == "backbone.dropout" || key == "rectifier.turn" || strings.HasPrefix(key, "rectifier.") && (base.Rectifier.Grid == 0 || r.Settings.Rectifier.Grid == 0) ||
 			strings.HasPrefix(key, "aggregator.") && (base.Aggregator.Name == "mean" || base.Aggregator.Name != r.Settings.Aggregator.Name)
 	})
 	if len(changed) > 0 {
@@ -159,7 +207,7 @@ func (r *run) checkBase() error {
 }
 
 func (r *run) survey(ctx context.Context, loader *data.Loader, people data.People) (*data.Survey, error) {
-	total := len(people.Photos())
+	total := people.Count()
 	bar := r.Progress.Start("reading", 0, total)
 	survey, err := loader.Survey(ctx, people, func() { bar.Advance(1, 1) })
 	bar.Close()
@@ -192,7 +240,7 @@ func (r *run) readData(ctx context.Context, resuming bool) error {
 	if r.split, err = data.HoldOut(survey.People, c.Validation, r.keepsClassifier(survey.People)); err != nil {
 		return err
 	}
-	if len(r.split.Validation) > 0 && r.split.Validation[0].Photos[0].IsPacked() {
+	if r.split.Validation.ArePacked() {
 		r.split.Validation = r.Loader.Readable(r.split.Validation)
 	}
 	if !c.UsesPrior() || c.Prior.Faces == "" {
@@ -225,10 +273,13 @@ func (r *run) train(ctx context.Context, checkpoint *model.File) (err error) {
 	if r.keepsClassifier(r.split.Train) {
 		classes = r.split.Train.Names()
 	}
-	if r.trainee, err = newTrainee(r.Settings, classes, r.Base, r.Runtime); err != nil {
+	if r.trainee, err = newTrainee(r.Settings, classes, r.Base, r.Runtime, r.Group); err != nil {
 		return err
 	}
 	defer r.trainee.close()
+	if c := &r.trainee.Card.Rectifier; c.Grid < data.FewestCellsToTurn || (r.Base == nil || r.Base.Card.Rectifier.Turn == 0) && !r.split.Train.HaveLandmarks() {
+		c.Turn = 0 // the model says what it has learned
+	}
 	r.trainee.TrainedOn = r.trainee.TrainedOn.With(r.split.Train.Names())
 	r.describe()
 	if checkpoint == nil {
@@ -238,10 +289,10 @@ func (r *run) train(ctx context.Context, checkpoint *model.File) (err error) {
 	} else {
 		logrus.Infof("continuing from step %d", r.state.Done)
 	}
-	if err == nil {
+	if err == nil && r.Group.Leads() {
 		r.folder.log, err = openMetrics(r.Folder, r.state.MetricsBytes)
 	}
-	if err == nil {
+	if err == nil && r.Group.Leads() {
 		err = errors.Join(r.folder.listSkipped(r.unreadable), r.folder.listValidation(r.split))
 	}
 	for ; err == nil; checkpoint = nil {
@@ -266,6 +317,9 @@ func (r *run) begin(ctx context.Context) error {
 			return err
 		}
 	}
+	if !r.Group.Leads() {
+		return nil
+	}
 	first, err := r.checkpoint(nil)
 	if err == nil {
 		err = r.folder.remove(r.folder.results())
@@ -280,12 +334,15 @@ func (r *run) begin(ctx context.Context) error {
 }
 
 func (r *run) describe() {
-	held := "people"
+	held, where := "people", r.Runtime.String()
+	if r.Group != nil {
+		where += fmt.Sprintf(" with %d processes", r.Group.Size())
+	}
 	if r.split.SamePeople {
 		held = "of the same people"
 	}
-	logrus.Infof("training on %d photos of %d people, on %v; validating on %d photos of %d %s", len(r.split.Train.Photos()),
-		len(r.split.Train), r.Runtime, len(r.split.Validation.Photos()), len(r.split.Validation), held)
+	logrus.Infof("training on %d photos of %d people, on %s; validating on %d photos of %d %s", r.split.Train.Count(),
+		len(r.split.Train), where, r.split.Validation.Count(), len(r.split.Validation), held)
 	for _, st := range r.stages {
 		logrus.Infof("stage %s: %d steps of %d images, for the %s", st.name, st.steps, st.batch, strings.Join(st.trains, " and "))
 	}

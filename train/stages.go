@@ -17,6 +17,12 @@ const (
 	decoderModule = "decoder"
 )
 
+// frozenStatistics is the entry of train.freeze that is not a module.
+const frozenStatistics = "statistics"
+
+// What a rectifier has to learn does not shrink with the data.
+const fewestRectifierSteps = 1500
+
 // kind is what a stage's name stands for.
 type kind struct {
 	trains     []string // of the model's modules, or the prior
@@ -56,11 +62,19 @@ func (st stage) needsPairs() bool {
 	return st.recognises && (st.loss == "triplet" || st.loss == "contrastive")
 }
 
+// batchFor is the power of two nearest to √(2·photos). Few photos need many small steps, and many need many negatives.
+func batchFor(photos int) int {
+	return min(max(1<<int(math.Round(math.Log2(float64(2*photos))/2)), 32), 512)
+}
+
 // planStages resolves train.stages for a number of training photos, leaving out those with nothing to train.
 func planStages(c *config.Settings, photos int) (stages []stage, err error) {
-	steps := c.Train.Steps
+	if c.Precision == "int8" {
+		return nil, errors.New("precision int8 is only for embedding: train with auto, fp32 or bf16")
+	}
+	steps, batch := c.Train.Steps, cmp.Or(c.Train.Batch, batchFor(photos))
 	if steps == 0 {
-		steps = max(c.Train.MinSteps, int(math.Ceil(c.Train.Epochs*float64(photos)/float64(c.Train.Batch))))
+		steps = max(c.Train.MinSteps, int(math.Ceil(c.Train.Epochs*float64(photos)/float64(batch))))
 	}
 	trainable := map[string]bool{model.Rectifier: c.Rectifier.Grid > 0, model.Backbone: true, model.Aggregator: c.Aggregator.Name != "mean"}
 	for _, module := range c.Train.Freeze {
@@ -74,11 +88,21 @@ func planStages(c *config.Settings, photos int) (stages []stage, err error) {
 	}
 	for _, name := range names {
 		own := c.Stages[name]
+		if c.Loss.Undo == 0 && !c.UsesPrior() && slices.Contains(names, "rectifier") { // only recognition is left to teach it
+			if name == "rectifier" {
+				continue
+			} else if name == "backbone" {
+				name = "photos"
+			}
+		}
 		st := stage{
 			kind: kinds[name], name: name,
-			steps: max(1, int(math.Round(own.Length*float64(steps)))), batch: cmp.Or(own.Batch, c.Train.Batch),
+			steps: max(1, int(math.Round(own.Length*float64(steps)))), batch: cmp.Or(own.Batch, batch),
 			optimizer: cmp.Or(own.Optimizer, c.Train.Optimizer), rate: cmp.Or(own.LearningRate, c.Train.LearningRate),
 			loss: cmp.Or(own.Loss, c.Loss.Name),
+		}
+		if name == "rectifier" && c.Train.Steps == 0 {
+			st.steps = max(st.steps, fewestRectifierSteps)
 		}
 		st.trains = slices.DeleteFunc(slices.Clone(st.trains), func(module string) bool { return !trainable[module] })
 		if len(st.trains) == 0 || name == "mapping" && c.Aggregator.Name != "paper" {

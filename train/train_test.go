@@ -95,7 +95,7 @@ func TestItLearns(t *testing.T) {
 
 func TestEveryStageRunsInMixedPrecision(t *testing.T) {
 	job := newJob(t, faces(t, 4, 4), "video", "train.steps=2 train.batch=8 loss.prior=0.1 loss.name=arcface stages.prior.batch=4 stages.sets.batch=8", nil)
-	if job.Runtime.Mixed = true; mustRun(t, job).Steps != 6 {
+	if job.Runtime.Mixed = true; mustRun(t, job).Steps != 8 {
 		t.Error("a stage was left out")
 	}
 }
@@ -103,8 +103,8 @@ func TestEveryStageRunsInMixedPrecision(t *testing.T) {
 func TestInterruptedRunsEndBitIdentical(t *testing.T) {
 	root := faces(t, 14, 4)
 	for _, recipe := range [][2]string{
-		{"small", "loss.prior=0.1 loss.name=adaface"},
-		{"small", "train.stages=rectifier,backbone train.optimizer=sgd train.schedule=plateau train.patience=1 loss.name=triplet data.cache_mb=1"},
+		{"small", "loss.prior=0.1 loss.name=adaface loss.sample=0.5 train.chunk=8 train.stages=prior,photos"},
+		{"small", "train.optimizer=sgd train.schedule=plateau train.patience=1 loss.name=triplet data.cache_mb=1"},
 		{"video", "train.steps=4"},
 		{"iagg-paper", "rectifier.grid=0 train.steps=4 stages.mapping.length=1 stages.sets.length=1"},
 	} {
@@ -147,7 +147,7 @@ func TestContinuingChecksThatItIsTheSameRun(t *testing.T) {
 	if !testkit.Must(again("train.log_every=3", false)).AlreadyFinished {
 		t.Error("a finished run trained again")
 	}
-	if longer := testkit.Must(again("train.steps=9", false)); longer.AlreadyFinished || longer.Steps != 9 {
+	if longer := testkit.Must(again("train.steps=9", false)); longer.AlreadyFinished || longer.Steps != 6+9 {
 		t.Errorf("more steps gave %+v", longer)
 	}
 	_, err := again("train.steps=3", false)
@@ -160,14 +160,14 @@ func TestContinuingChecksThatItIsTheSameRun(t *testing.T) {
 	testkit.Fails(t, err, `"synthetic-0-3" had 4 photos`, "now has 3 photos")
 
 	notes := testkit.Write(t, filepath.Join(first.Folder, "notes.txt"), "the user's own")
-	if testkit.Must(again("", true)).Steps != 6 || string(testkit.Must(os.ReadFile(notes))) != "the user's own" {
+	if testkit.Must(again("", true)).Steps != 6+6 || string(testkit.Must(os.ReadFile(notes))) != "the user's own" {
 		t.Error("--force did not start afresh, or took more than the run's files")
 	}
 	testkit.OK(t, os.RemoveAll(filepath.Join(first.Folder, checkpointsName)))
 	_, err = again("", false)
 	testkit.Fails(t, err, "model.safetensors exists", "--force")
 
-	holder := testkit.Must(openFolder(first.Folder))
+	holder := testkit.Must(openFolder(first.Folder, true))
 	_, err = again("", true)
 	testkit.Fails(t, err, "another run is using")
 	testkit.OK(t, holder.close())
@@ -248,7 +248,7 @@ func TestFineTuning(t *testing.T) {
 }
 
 func TestTensorBoardReadsTheEvents(t *testing.T) {
-	job := newJob(t, faces(t, 14, 4), "", "", nil)
+	job := newJob(t, faces(t, 14, 4), "", "train.stages=photos", nil)
 	mustRun(t, job)
 	job.Settings.Train.Steps = 10
 	mustRun(t, job)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/eval"
@@ -58,7 +59,7 @@ func (r *run) newValidator(sets, keepFeatures bool) *validator {
 }
 
 func (r *run) setFeatures(ctx context.Context, plan data.Plan, m *model.Model, display progress.Display) (sets [][][]float32, err error) {
-	frames, err := pipeline.Pipeline{Model: m, Loader: r.Loader, Progress: display}.AllFeatures(ctx, plan.Shots)
+	frames, err := pipeline.Pipeline{Model: m, Loader: r.Loader, Progress: display, Group: r.Group}.AllFeatures(ctx, plan.Shots)
 	for _, length := range plan.Lengths {
 		sets, frames = append(sets, frames[:length]), frames[length:]
 	}
@@ -104,7 +105,12 @@ func (v *validator) score(ctx context.Context, m *model.Model) (*Score, error) {
 			score.Value = sum / float64(len(score.TARAtFAR))
 		}
 	}
-	return score, nil
+	// Machines may round differently, and all must take the same decisions.
+	scores, err := cluster.Exchange(v.run.Group, score)
+	if err != nil {
+		return nil, err
+	}
+	return scores[0], nil
 }
 
 // calibrate sets a threshold on the validation people, at the lowest rate from validation.far upwards that they can measure.

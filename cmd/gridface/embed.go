@@ -84,7 +84,10 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 		return nil, err
 	}
 
-	p := pipeline.Pipeline{Model: m, Loader: a.loader(flags.faceFlags, m.Input, 0), Mirror: flags.mirror, Progress: a.progress()}
+	p := pipeline.Pipeline{Model: m, Loader: a.loader(flags.faceFlags, m.Input, 0), Mirror: flags.mirror, Progress: a.progress(), Group: a.group}
+	if !a.group.Leads() {
+		return result, p.Embed(ctx, sets, false, func(pipeline.Embedding) error { return nil })
+	}
 	err = atomicfile.Write(flags.out, func(w io.Writer) error {
 		write, err := output(w, len(sets), m.Size())
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/detect"
 	"github.com/gridface/gridface/internal/progress"
@@ -41,7 +42,8 @@ func main() {
 // app holds what every command has.
 type app struct {
 	device, configFile string
-	set                []string
+	args, set          []string
+	group              *cluster.Group // nil for a process on its own
 	asJSON, force      bool
 	quiet              bool
 	stdout             io.Writer
@@ -52,7 +54,7 @@ type app struct {
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, console: newConsole(stderr)}
+	a := &app{args: args, stdout: stdout, console: newConsole(stderr)}
 	defer func() {
 		if a.detector != nil {
 			a.detector.Close()
@@ -78,7 +80,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		if errors.Is(err, context.Canceled) {
 			err = errors.New("interrupted")
 		}
-		fmt.Fprintln(stderr, "gridface:", err)
+		if !errors.Is(err, cluster.ErrReported) {
+			fmt.Fprintln(stderr, "gridface:", err)
+		}
 		return 2
 	}
 	return a.exitCode
@@ -86,8 +90,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.trainCommand(), a.finetuneCommand(), a.benchCommand(), a.configCommand(), a.synthCommand(),
-		a.evalCommand(), a.calibrateCommand(), a.ablateCommand(), a.embedCommand(), a.rectifyCommand(),
+		a.shared(a.trainCommand()), a.shared(a.finetuneCommand()), a.shared(a.benchCommand()), a.configCommand(), a.synthCommand(),
+		a.evalCommand(), a.calibrateCommand(), a.ablateCommand(), a.shared(a.embedCommand()), a.rectifyCommand(),
 		a.prepareCommand(), a.verifyCommand(), a.galleryCommand(), a.identifyCommand(),
 		a.infoCommand(), a.importCommand(), a.exportCommand(),
 	}

@@ -224,8 +224,12 @@ type program struct {
 }
 
 func startTraining(t *testing.T, folder string, prefix ...string) program {
-	line := slices.Concat(prefix, []string{os.Args[0]}, strings.Fields("train --data faces --out "+folder+tiny+
-		"--set train.steps=80 --set train.checkpoint_every=2 --set train.log_every=1 --set loss.prior=0.1 --set stages.prior.length=0.25"))
+	return start(t, "train --data faces --out "+folder+tiny+"--set train.stages=prior,photos --set train.steps=80 --set train.checkpoint_every=2 "+
+		"--set train.log_every=1 --set loss.prior=0.1 --set stages.prior.length=0.25", prefix...)
+}
+
+func start(t *testing.T, arguments string, prefix ...string) program {
+	line := slices.Concat(prefix, []string{os.Args[0]}, strings.Fields(arguments))
 	p := program{exec.CommandContext(t.Context(), line[0], line[1:]...), &bytes.Buffer{}, make(chan struct{})}
 	p.Env, p.Stderr = append(os.Environ(), asProgram+"=1"), p.log
 	testkit.OK(t, p.Start())

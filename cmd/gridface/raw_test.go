@@ -94,5 +94,5 @@ func TestRawFilesArePreparedOrDetectedOnce(t *testing.T) {
 		testkit.OK(t, os.Remove(path))
 	}
 	succeeds(t, "train --data album --out run"+tiny+detector)
-	succeeds(t, "train --data album --out run --set detector.path=none"+tiny+"--set train.steps=10", "continuing from step 8")
+	succeeds(t, "train --data album --out run --set detector.path=none"+tiny+"--set train.steps=10", "continuing from step 16")
 }

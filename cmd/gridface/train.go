@@ -53,7 +53,7 @@ func (a *app) finetuneCommand() *cobra.Command {
 }
 
 func (a *app) train(ctx context.Context, flags trainFlags, base *model.File) (err error) {
-	job := train.Job{Base: base, Folder: flags.out, Force: a.force, Progress: a.progress()}
+	job := train.Job{Base: base, Folder: flags.out, Force: a.force, Progress: a.progress(), Group: a.group}
 	var inherited *config.Architecture
 	if base != nil {
 		inherited = &base.Card.Architecture
@@ -64,9 +64,9 @@ func (a *app) train(ctx context.Context, flags trainFlags, base *model.File) (er
 	if job.People, job.Skipped, err = a.findPeople(ctx, flags.dataFlags); err != nil {
 		return err
 	}
-	job.Loader = a.loader(flags.faceFlags, job.Settings.Input, data.CacheBytes(job.Settings.Data.CacheMB))
+	job.Loader = a.loader(flags.faceFlags, job.Settings.Input, data.CacheBytes(job.Settings.Data.CacheMB)/a.group.Neighbours())
 	result, err := train.Run(ctx, job)
-	if err != nil {
+	if err != nil || !a.group.Leads() {
 		return err
 	}
 	if base != nil && result.Before == nil {
@@ -108,13 +108,13 @@ func (a *app) benchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			speed, err := train.Bench(c.Context(), settings, on)
+			speed, err := train.Bench(c.Context(), settings, on, a.group)
 			if err != nil {
 				return err
 			}
 			return a.print(speed, func(w io.Writer) {
-				fmt.Fprintf(w, "batch %d on %s, %d threads\ntrain: %.1f images/s (stage %s)\nembed: %.1f images/s\n",
-					speed.Batch, speed.Runtime, speed.Threads, speed.Train, speed.Stage, speed.Embed)
+				fmt.Fprintf(w, "batch %d on %s, %d threads\ntrain: %.1f images/s (stage %s)\nembed: %.1f images/s, and %.1f one at a time\n",
+					speed.Batch, speed.Runtime, speed.Threads, speed.Train, speed.Stage, speed.Embed, speed.EmbedOne)
 			})
 		},
 	}

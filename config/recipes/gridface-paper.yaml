@@ -1,10 +1,13 @@
 # The settings of GridFace's section 4.1, which were chosen for ten million photos. On small data the warp collapses.
 input: {width: 128, height: 128}
-rectifier: {grid: 8, shared: false, centred: false, gain: 1}
+rectifier: {grid: 8, network: paper, modes: 0, turn: 0, shared: false, centred: false, gain: 1}
 backbone: {name: googlenet, dropout: 0, mean: 0, std: 255}
 loss: {name: triplet, margin: 0.3, deformation: 1, prior: 10, undo: 0}
 train:
+  stages: [prior, photos]
+  epochs: 28
   batch: 3072 # 1,024 triplets
+  chunk: 256
   optimizer: sgd
   learning_rate: 0.1
   weight_decay: 0
@@ -12,4 +15,4 @@ train:
   warmup: 0
 augment: {landmark_noise: 0, mirror: false, contrast: 0, brightness: 0, colour: 0, erase: 0}
 finetune:
-  train: {learning_rate: 0.001}
+  train: {optimizer: sgd, learning_rate: 0.001}

@@ -17,11 +17,11 @@ train:
   power: 0.05
   warmup: 0
 stages:
-  mapping: {length: 0.04, batch: 192} # 12 videos
-  sets: {length: 0.01, batch: 192, learning_rate: 0, loss: ""}
+  mapping: {length: 0.04, batch: 192, optimizer: "", learning_rate: 0} # 12 videos
+  sets: {length: 0.01, batch: 192, optimizer: "", learning_rate: 0, loss: ""}
 sets: {min_frames: 16, max_frames: 16, joint_frames: 16}
 finetune:
-  train: {stages: [mapping, sets], learning_rate: 0.01, rates: {classifier: 1}}
+  train: {stages: [mapping, sets], optimizer: sgd, learning_rate: 0.01, rates: {classifier: 1}}
   stages:
     mapping: {length: 4}
     sets: {length: 1}

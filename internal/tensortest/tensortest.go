@@ -9,6 +9,7 @@ import (
 
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/nn"
+	"github.com/gridface/gridface/nn/loss"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -27,6 +28,9 @@ func Run(t rapid.TB, mode tensor.Mode, body func(s *tensor.Scope, b nn.Builder, 
 		t.Fatalf("%d tensors were not freed", left)
 	}
 }
+
+// OnlyShard holds all classes.
+var OnlyShard = &loss.Shard{Sample: 1, Stack: func(s *tensor.Scope, row tensor.Tensor) tensor.Tensor { return row.Detach(s) }}
 
 // Disturb adds noise to every parameter, so that none is at a special value such as zero.
 func Disturb(s *tensor.Scope, weights *nn.Weights, deviation float64) {

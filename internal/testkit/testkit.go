@@ -119,12 +119,18 @@ const (
 	ONNX  = "PEER_ONNX"
 )
 
+// Python is an environment's interpreter. Without that, the test is skipped.
+func Python(t *testing.T, environment string) string {
+	t.Helper()
+	return needed(t, environment)
+}
+
 // Peer runs a script from peer/, which must succeed, and returns its output. Without the environment, the test is skipped.
 func Peer(t *testing.T, environment, script string, args ...string) string {
 	t.Helper()
 	_, source, _, _ := runtime.Caller(0)
 	script = filepath.Join(filepath.Dir(source), "..", "..", "peer", script)
-	command := exec.CommandContext(t.Context(), needed(t, environment), append([]string{"-B", script}, args...)...)
+	command := exec.CommandContext(t.Context(), Python(t, environment), append([]string{"-B", script}, args...)...)
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
 	output, err := command.Output()

@@ -29,8 +29,7 @@ var IResNetDepths = map[string]IResNetLayout{
 func newIResNet(b nn.Builder, shape Shape, layout IResNetLayout) nn.Layer {
 	in := 64
 	net := nn.Sequential{
-		nn.NewConvNorm(b.At("conv1"), b.At("bn1"), nn.ConvShape{In: 3, Out: in, Kernel: 3}),
-		nn.NewPReLU(b.At("prelu"), in),
+		nn.NewConvNorm(b.At("conv1"), b.At("bn1"), nn.ConvShape{In: 3, Out: in, Kernel: 3}).WithPReLU(b.At("prelu")),
 	}
 	for stage, blocks := range layout.Blocks {
 		out := 64 << stage
@@ -45,8 +44,7 @@ func newIResNet(b nn.Builder, shape Shape, layout IResNetLayout) nn.Layer {
 			}
 			net = append(net, nn.Residual(nn.Sequential{
 				nn.NewBatchNorm(block.At("bn1"), in),
-				nn.NewConvNorm(block.At("conv1"), block.At("bn2"), nn.ConvShape{In: in, Out: out, Kernel: 3}),
-				nn.NewPReLU(block.At("prelu"), out),
+				nn.NewConvNorm(block.At("conv1"), block.At("bn2"), nn.ConvShape{In: in, Out: out, Kernel: 3}).WithPReLU(block.At("prelu")),
 				nn.NewConvNorm(block.At("conv2"), block.At("bn3"), nn.ConvShape{In: out, Out: out, Kernel: 3, Stride: stride}),
 			}, shortcut))
 			in = out

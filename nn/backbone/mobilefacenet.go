@@ -29,12 +29,12 @@ func newMobileFaceNet(b nn.Builder, shape Shape) nn.Layer {
 	}
 }
 
-func linearConv(b nn.Builder, c nn.ConvShape) nn.Layer {
+func linearConv(b nn.Builder, c nn.ConvShape) *nn.ConvNorm {
 	return nn.NewConvNorm(b.At("layers", 0), b.At("layers", 1), c)
 }
 
 func activatedConv(b nn.Builder, c nn.ConvShape) nn.Layer {
-	return nn.Sequential{linearConv(b, c), nn.NewPReLU(b.At("layers", 2), c.Out)}
+	return linearConv(b, c).WithPReLU(b.At("layers", 2))
 }
 
 func bottleneck(b nn.Builder, in, middle, out, stride int) nn.Layer {

@@ -22,18 +22,27 @@ type Penalty func(s *tensor.Scope, cosines, features tensor.Tensor) tensor.Tenso
 
 // Margin is cross-entropy on scaled cosines to class centres, with a penalty on the right class.
 type Margin struct {
-	Centres tensor.Tensor // [classes, D]
+	Centres tensor.Tensor // [classes of the shard, D]
+	Shard   *Shard
 	Scale   float64
 	Penalty Penalty
 }
 
-// Forward takes labels that count from 0.
+// Forward takes labels that count from 0, and gives the shard's part of the loss.
 func (l Margin) Forward(s *tensor.Scope, features tensor.Tensor, labels []int) tensor.Tensor {
 	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
-		features, classes := features.To(s, tensor.Float32), s.Ints(labels)
-		cosines, own := features.Unit(s).Linear(s, l.Centres.Unit(s), tensor.Tensor{}), classes.Unsqueeze(s, 1)
-		penalised := l.Penalty(s, cosines.Gather(s, 1, own), features)
-		return cosines.Scatter(s, 1, own, penalised).Times(s, l.Scale).CrossEntropy(s, classes)
+		features, centres := features.To(s, tensor.Float32), l.Centres
+		chosen := l.Shard.choose(labels, centres.Size(0))
+		columns, flags := l.Shard.locate(labels, chosen, centres.Size(0))
+		if chosen != nil {
+			centres = centres.Take(s, 0, s.Ints(chosen))
+		}
+		own, owned := s.Ints(columns).Unsqueeze(s, 1), s.Floats(flags, len(flags), 1)
+		cosines := features.Unit(s).Linear(s, centres.Unit(s), tensor.Tensor{})
+		plain := cosines.Gather(s, 1, own)
+		penalised := l.Penalty(s, plain, features).Where(s, owned.Above(s, 0), plain)
+		logits := cosines.Scatter(s, 1, own, penalised).Times(s, l.Scale)
+		return l.Shard.logSumExp(s, logits).Sub(s, penalised.Mul(s, owned).Times(s, l.Scale)).Mean(s)
 	})
 }
 

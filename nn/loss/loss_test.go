@@ -2,6 +2,8 @@ package loss_test
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/gridface/gridface/internal/tensortest"
@@ -19,7 +21,7 @@ func TestValuesByHand(t *testing.T) {
 		violation := func(degrees float64) float64 { return chord(90) - chord(degrees) + 0.3 }
 		one := s.Floats([]float32{0, 1}, 1, 2)
 		margin := func(p loss.Penalty) float64 {
-			return loss.Margin{Centres: s.Floats([]float32{1, 0, 0, -1}, 2, 2), Scale: 2, Penalty: p}.Forward(s, one, []int{0}).Float(s)
+			return loss.Margin{Shard: tensortest.OnlyShard, Centres: s.Floats([]float32{1, 0, 0, -1}, 2, 2), Scale: 2, Penalty: p}.Forward(s, one, []int{0}).Float(s)
 		}
 		testkit.Near(t, []float64{
 			loss.Triplet{Margin: 0.3}.Forward(s, features, labels).Float(s),
@@ -41,7 +43,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		for _, l := range []loss.Loss{
 			loss.Triplet{Margin: 2}, loss.Triplet{Margin: 2, Hardest: true}, loss.Contrastive{Scale: 4, Margin: 0.1},
 			loss.Softmax{Classifier: nn.NewLinear(b, 5, 3, true)},
-			loss.Margin{Centres: centres, Scale: 4, Penalty: loss.CosFace(0.4)}, loss.Margin{Centres: centres, Scale: 4, Penalty: loss.ArcFace(0.5)},
+			loss.Margin{Shard: tensortest.OnlyShard, Centres: centres, Scale: 4, Penalty: loss.CosFace(0.4)}, loss.Margin{Shard: tensortest.OnlyShard, Centres: centres, Scale: 4, Penalty: loss.ArcFace(0.5)},
 		} {
 			tensortest.CheckGradient(t, s, s.Normal(6, 5), 2e-3, 0.01, func(x tensor.Tensor) tensor.Tensor { return l.Forward(s, x, labels) })
 		}
@@ -53,12 +55,34 @@ func TestIdenticalFeaturesGiveFiniteGradients(t *testing.T) {
 		centres := s.Zeros(2, 3).Plus(s, 1)
 		for _, l := range []loss.Loss{
 			loss.Triplet{Margin: 0.3}, loss.Contrastive{Scale: 16},
-			loss.Margin{Centres: centres, Scale: 64, Penalty: loss.ArcFace(0.5)}, loss.Margin{Centres: centres, Scale: 64, Penalty: loss.NewAdaFace(b, 0.4)},
+			loss.Margin{Shard: tensortest.OnlyShard, Centres: centres, Scale: 64, Penalty: loss.ArcFace(0.5)}, loss.Margin{Shard: tensortest.OnlyShard, Centres: centres, Scale: 64, Penalty: loss.NewAdaFace(b, 0.4)},
 		} {
 			x := s.Zeros(4, 3).Plus(s, 1)
 			x.SetTrainable(s, true)
 			l.Forward(s, x, []int{0, 0, 1, 1}).Backward(s)
 			testkit.Near(t, x.Grad(s).Floats(s), make([]float32, 12), 1e-2)
 		}
+	})
+}
+
+func TestSampledClassesIncludeTheBatchs(t *testing.T) {
+	tensortest.Run(t, tensor.Training, func(s *tensor.Scope, _ nn.Builder, _ *nn.Weights) {
+		centres, features, labels := s.Normal(40, 5), s.Normal(3, 5), []int{39, 7, 39}
+		centres.SetTrainable(s, true)
+		shard := *tensortest.OnlyShard
+		shard.Sample, shard.Random = 0.25, rand.New(rand.NewPCG(1, 2))
+		sampled := loss.Margin{Centres: centres, Shard: &shard, Scale: 4, Penalty: loss.ArcFace(0.5)}.Forward(s, features, labels)
+		sampled.Backward(s)
+		var used []int
+		for class, size := range centres.Grad(s).Norm(s, 1).Floats(s) {
+			if size > 0 {
+				used = append(used, class)
+			}
+		}
+		if len(used) != 10 || !slices.Contains(used, 7) || !slices.Contains(used, 39) {
+			t.Fatalf("it used %v", used)
+		}
+		whole := loss.Margin{Centres: centres.Take(s, 0, s.Ints(used)), Shard: tensortest.OnlyShard, Scale: 4, Penalty: loss.ArcFace(0.5)}
+		testkit.Near(t, sampled.Floats(s), whole.Forward(s, features, []int{9, slices.Index(used, 7), 9}).Floats(s), 1e-6)
 	})
 }

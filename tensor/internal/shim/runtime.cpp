@@ -2,7 +2,8 @@
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
-#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/Event.h>
+#include <c10/core/StreamGuard.h>
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -33,13 +34,6 @@ struct Update {
     }
   }
 };
-
-at::Tensor call(const c10::OperatorHandle &op, std::vector<c10::IValue> stack) {
-  op.callBoxed(&stack);
-  return stack[0].toTensor();
-}
-
-std::vector<int64_t> twice(int64_t value) { return {value, value}; }
 }  // namespace
 
 uintptr_t gf_thread() { return pthread_self(); }
@@ -76,6 +70,32 @@ void gf_keep_freed_memory() {
   mallopt(M_MMAP_MAX, 0);
 }
 
+// mallinfo2 is newer than some users' C library, and differences survive this one's overflow.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+unsigned gf_allocated() {
+  const struct mallinfo info = mallinfo();
+  return unsigned(info.uordblks) + unsigned(info.hblkhd);
+}
+
+// The copy goes through pinned memory on a stream of its own, so neither the host nor the computing stream waits for it.
+char *gf_upload(void *host, int index, void **out) {
+  return guarded([&] {
+    const at::Device device(at::kCUDA, index);
+    const c10::impl::VirtualGuardImpl cuda(at::kCUDA);
+    const c10::Stream computing = cuda.getStream(device), copying = cuda.getStreamFromGlobalPool(device);
+    c10::Event copied(at::kCUDA);
+    at::Tensor result;
+    {
+      const c10::StreamGuard guard(copying);
+      result = tensor_at(host).pin_memory().to(device, tensor_at(host).scalar_type(), true);
+      copied.record(copying);
+    }
+    copied.block(computing);
+    result.record_stream(computing);
+    *out = new at::Tensor(result);
+  });
+}
+
 // Asks the driver itself, so that the shim builds without CUDA's headers.
 int gf_cuda_major(int device) {
   constexpr int compute_capability_major = 75;
@@ -89,6 +109,12 @@ int gf_cuda_major(int device) {
 
 char *gf_channels_last(void *x, void **out) {
   return guarded([&] { *out = new at::Tensor(tensor_at(x).contiguous(at::MemoryFormat::ChannelsLast)); });
+}
+
+char *gf_split(void *x, int64_t axis, int64_t *sizes, int count, void **out) {
+  return guarded([&] {
+    for (const at::Tensor &part : tensor_at(x).split_with_sizes({sizes, size_t(count)}, axis)) *out++ = new at::Tensor(part);
+  });
 }
 
 char *gf_sgd(void **weights, void **velocities, int count, gf_update u) {
@@ -109,21 +135,5 @@ char *gf_adamw(void **weights, void **means, void **squares, int count, gf_updat
     Tensors steps(all.weights.size(), at::full({}, double(u.step), all.weights[0].options().dtype(at::kFloat)));
     at::_fused_adamw_(all.weights, all.gradients, all.first, all.second, {}, steps, u.rate, u.momentum, 0.999, u.decay,
                       1e-8, false, false);
-  });
-}
-
-char *gf_pack_conv(void *weight, void *example, gf_conv c, void **out) {
-  return guarded([&] {
-    static auto op = c10::Dispatcher::singleton().findSchemaOrThrow("mkldnn::_reorder_convolution_weight", "");
-    *out = new at::Tensor(
-        call(op, {tensor_at(weight), twice(c.pad), twice(c.stride), twice(1), c.groups, tensor_at(example).sizes().vec()}));
-  });
-}
-
-char *gf_packed_conv(void *x, void *weight, void *bias, gf_conv c, int relu, void **out) {
-  return guarded([&] {
-    static auto op = c10::Dispatcher::singleton().findSchemaOrThrow("mkldnn::_convolution_pointwise", "");
-    *out = new at::Tensor(call(op, {tensor_at(x), tensor_at(weight), tensor_at(bias), twice(c.pad), twice(c.stride), twice(1),
-                                    c.groups, relu ? "relu" : "none", c10::List<std::optional<at::Scalar>>(), c10::IValue()}));
   });
 }

@@ -23,19 +23,25 @@ func TakeString(text unsafe.Pointer) string {
 	return C.GoString((*C.char)(text))
 }
 
-func failure(message *C.char) error {
+// Failure takes the message that a C function returned, which is nil if it succeeded.
+func Failure(message unsafe.Pointer) error {
 	if message == nil {
 		return nil
 	}
-	return errors.New(TakeString(unsafe.Pointer(message)))
+	return errors.New(TakeString(message))
 }
 
-func flag(on bool) C.int {
+func failure(message *C.char) error { return Failure(unsafe.Pointer(message)) }
+
+// Flag is C's form of a truth value.
+func Flag(on bool) int32 {
 	if on {
 		return 1
 	}
 	return 0
 }
+
+func flag(on bool) C.int { return C.int(Flag(on)) }
 
 // Thread identifies the calling OS thread.
 func Thread() uintptr { return uintptr(C.gf_thread()) }
@@ -64,6 +70,15 @@ func ComputeAlone() { C.gf_compute_alone() }
 // KeepFreedMemory stops malloc from returning memory to the kernel.
 func KeepFreedMemory() { C.gf_keep_freed_memory() }
 
+// Allocated is the bytes that malloc has given out, modulo 2³².
+func Allocated() uint32 { return uint32(C.gf_allocated()) }
+
+// Upload copies a tensor to a GPU without waiting.
+func Upload(host Handle, device int) (out Handle, err error) {
+	err = failure(C.gf_upload(host, C.int(device), &out))
+	return out, err
+}
+
 // CUDAMajor is a GPU's major compute capability, or 0 if it is not known.
 func CUDAMajor(device int) int { return int(C.gf_cuda_major(C.int(device))) }
 
@@ -71,6 +86,12 @@ func CUDAMajor(device int) int { return int(C.gf_cuda_major(C.int(device))) }
 func ChannelsLast(x Handle) (out Handle, err error) {
 	err = failure(C.gf_channels_last(x, &out))
 	return out, err
+}
+
+// Split cuts x along an axis into views of the given sizes.
+func Split(x Handle, axis int, sizes []int64) ([]Handle, error) {
+	parts := make([]Handle, len(sizes))
+	return parts, failure(C.gf_split(x, C.int64_t(axis), (*C.int64_t)(&sizes[0]), C.int(len(sizes)), &parts[0]))
 }
 
 // Update holds the settings of one optimiser step.
@@ -93,23 +114,4 @@ func SGD(weights, velocities []Handle, u Update) error {
 func AdamW(weights, means, squares []Handle, u Update) error {
 	return failure(C.gf_adamw(unsafe.SliceData(weights), unsafe.SliceData(means), unsafe.SliceData(squares),
 		C.int(len(weights)), u.c()))
-}
-
-// Conv is the geometry of a convolution.
-type Conv struct{ Stride, Pad, Groups int }
-
-func (c Conv) c() C.gf_conv {
-	return C.gf_conv{C.int64_t(c.Stride), C.int64_t(c.Pad), C.int64_t(c.Groups)}
-}
-
-// PackConv reorders a weight into the layout that oneDNN wants for inputs like example.
-func PackConv(weight, example Handle, conv Conv) (out Handle, err error) {
-	err = failure(C.gf_pack_conv(weight, example, conv.c(), &out))
-	return out, err
-}
-
-// PackedConv convolves with a weight from PackConv, and may apply ReLU in the same pass.
-func PackedConv(x, weight, bias Handle, conv Conv, relu bool) (out Handle, err error) {
-	err = failure(C.gf_packed_conv(x, weight, bias, conv.c(), flag(relu), &out))
-	return out, err
 }

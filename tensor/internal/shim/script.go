@@ -11,7 +11,7 @@ import (
 )
 
 // Script is a torch::jit::Module.
-type Script struct{ c unsafe.Pointer }
+type Script struct{ Module unsafe.Pointer }
 
 // LoadScript opens a TorchScript archive on a device (-1 is the CPU).
 func LoadScript(archive []byte, device int) (Script, error) {
@@ -29,18 +29,18 @@ func NewScript() (Script, error) {
 }
 
 // Free ends the module.
-func (s Script) Free() { C.gf_script_free(s.c) }
+func (s Script) Free() { C.gf_script_free(s.Module) }
 
 // Tensor returns the parameter or buffer at an index, or a nil handle past the last.
 func (s Script) Tensor(buffers bool, index int) (name string, out Handle, err error) {
 	var text *C.char
-	err = failure(C.gf_script_tensor(s.c, flag(buffers), C.size_t(index), &text, &out))
+	err = failure(C.gf_script_tensor(s.Module, flag(buffers), C.size_t(index), &text, &out))
 	return TakeString(unsafe.Pointer(text)), out, err
 }
 
 // Forward runs the module on one tensor.
 func (s Script) Forward(x Handle, training bool) (out Handle, err error) {
-	err = failure(C.gf_script_forward(s.c, x, flag(training), &out))
+	err = failure(C.gf_script_forward(s.Module, x, flag(training), &out))
 	return out, err
 }
 
@@ -48,14 +48,14 @@ func (s Script) Forward(x Handle, training bool) (out Handle, err error) {
 func (s Script) AddTensor(name string, tensor Handle, buffer bool) error {
 	text := C.CString(name)
 	defer C.free(unsafe.Pointer(text))
-	return failure(C.gf_script_add_tensor(s.c, text, tensor, flag(buffer)))
+	return failure(C.gf_script_add_tensor(s.Module, text, tensor, flag(buffer)))
 }
 
 // AddScript registers a submodule under a dotted name.
 func (s Script) AddScript(name string, child Script) error {
 	text := C.CString(name)
 	defer C.free(unsafe.Pointer(text))
-	return failure(C.gf_script_add_script(s.c, text, child.c))
+	return failure(C.gf_script_add_script(s.Module, text, child.Module))
 }
 
 // Trace records what forward does as the module's forward method.
@@ -63,7 +63,7 @@ func (s Script) AddScript(name string, child Script) error {
 func (s Script) Trace(example Handle, forward func(Handle) Handle) error {
 	callback := cgo.NewHandle(forward)
 	defer callback.Delete()
-	return failure(C.gf_script_trace(s.c, example, C.uintptr_t(callback)))
+	return failure(C.gf_script_trace(s.Module, example, C.uintptr_t(callback)))
 }
 
 //export gfForward
@@ -78,7 +78,7 @@ func (s Script) Save(extraName, extra string) ([]byte, error) {
 	defer C.free(unsafe.Pointer(text))
 	var bytes *C.char
 	var size C.size_t
-	err := failure(C.gf_script_save(s.c, name, text, &bytes, &size))
+	err := failure(C.gf_script_save(s.Module, name, text, &bytes, &size))
 	defer C.free(unsafe.Pointer(bytes))
 	return slices.Clone(unsafe.Slice((*byte)(unsafe.Pointer(bytes)), size)), err
 }
@@ -88,7 +88,7 @@ func (s Script) Graph(example Handle) (json string, constants []Handle, err erro
 	var text *C.char
 	var handles *unsafe.Pointer
 	var count C.size_t
-	err = failure(C.gf_script_graph(s.c, example, &text, &handles, &count))
+	err = failure(C.gf_script_graph(s.Module, example, &text, &handles, &count))
 	defer C.free(unsafe.Pointer(handles))
 	return TakeString(unsafe.Pointer(text)), slices.Clone(unsafe.Slice(handles, count)), err
 }

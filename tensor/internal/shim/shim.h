@@ -17,10 +17,6 @@ typedef struct {
   int64_t step;
 } gf_update;
 
-typedef struct {
-  int64_t stride, pad, groups;
-} gf_conv;
-
 // runtime.cpp
 uintptr_t gf_thread(void);
 gf_modes gf_swap_modes(gf_modes next);
@@ -29,12 +25,13 @@ char *gf_set_threads(int count);
 int gf_threads(void);
 void gf_compute_alone(void);
 void gf_keep_freed_memory(void);
+unsigned gf_allocated(void);
+char *gf_upload(void *host, int device, void **out);
 int gf_cuda_major(int device);
 char *gf_channels_last(void *x, void **out);
+char *gf_split(void *x, int64_t axis, int64_t *sizes, int count, void **out);
 char *gf_sgd(void **weights, void **velocities, int count, gf_update update);
 char *gf_adamw(void **weights, void **means, void **squares, int count, gf_update update);
-char *gf_pack_conv(void *weight, void *example, gf_conv conv, void **out);
-char *gf_packed_conv(void *x, void *weight, void *bias, gf_conv conv, int relu, void **out);
 
 // script.cpp
 char *gf_script_load(const char *bytes, size_t size, int device, void **script);

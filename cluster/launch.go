@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const loopback = "127.0.0.1"
+
+// After one process has failed, the others get this long to say why and to end.
+const grace = 10 * time.Second
+
+// ErrReported means that another process has printed the error.
+var ErrReported = errors.New("a process failed")
+
+// Launch runs this program count times with args, as one job on loopback, and waits for it.
+// When ctx ends it asks the processes to save and stop.
+func Launch(ctx context.Context, count int, args []string, stdout, stderr io.Writer) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	socket, port, err := listen(loopback + ":0")
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	runtime.LockOSThread() // the processes die with the thread that started them
+	defer runtime.UnlockOSThread()
+	alive, kill := context.WithCancel(context.WithoutCancel(ctx))
+	defer kill()
+
+	ended, cores := make(chan error, count), strconv.Itoa(max(1, runtime.GOMAXPROCS(0)/count))
+	for rank := range count {
+		process := exec.CommandContext(alive, program, args...)
+		process.Stdout, process.Stderr = stdout, stderr
+		// In a group of their own they get a terminal's Ctrl-C once, from here.
+		process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+		// Of two values for a variable the later counts, so the user's environment may change the first two.
+		process.Env = append(append([]string{"OMP_NUM_THREADS=" + cores, "GOMAXPROCS=" + cores}, os.Environ()...),
+			fmt.Sprint("RANK=", rank), fmt.Sprint("LOCAL_RANK=", rank), fmt.Sprint("WORLD_SIZE=", count), fmt.Sprint("LOCAL_WORLD_SIZE=", count),
+			"MASTER_ADDR="+loopback, fmt.Sprint("MASTER_PORT=", port), "GLOO_SOCKET_IFNAME=lo", "NCCL_SOCKET_IFNAME=lo", "TORCHELASTIC_USE_AGENT_STORE=")
+		if rank == 0 {
+			process.ExtraFiles, process.Env = []*os.File{socket}, append(process.Env, listenerVariable+"=3")
+		}
+		if err := process.Start(); err != nil {
+			return err
+		}
+		defer context.AfterFunc(ctx, func() { _ = process.Process.Signal(syscall.SIGTERM) })() // it may have ended
+		go func() { ended <- describeEnd(rank, process.Wait()) }()
+	}
+	var first error
+	for range count {
+		if err := <-ended; err != nil && first == nil {
+			first = err
+			defer time.AfterFunc(grace, kill).Stop()
+		}
+	}
+	return first
+}
+
+func describeEnd(rank int, err error) error {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return ErrReported
+	} else if err != nil {
+		return fmt.Errorf("rank %d ended (%w); run the same command again to continue", rank, err)
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gridface/gridface/cluster"
+	"github.com/gridface/gridface/tensor"
+)
+
+// shared lets a command run as several processes: with --devices, or under torchrun or srun.
+func (a *app) shared(command *cobra.Command) *cobra.Command {
+	var devices []string
+	command.Flags().StringSliceVar(&devices, "devices", nil, "start one process for each: GPU numbers such as 0,1,2,3, or cpu,cpu")
+	run := command.RunE
+	command.RunE = func(c *cobra.Command, args []string) error {
+		place, err := cluster.FindPlace()
+		if err == nil {
+			err = a.chooseDevice(c, devices, place)
+		}
+		switch {
+		case err != nil:
+			return err
+		case place == nil && len(devices) > 1:
+			return cluster.Launch(c.Context(), len(devices), a.args, a.stdout, a.console.out)
+		case place == nil:
+			return run(c, args)
+		}
+		if place.Rank > 0 {
+			a.stdout, a.quiet = io.Discard, true
+			a.console.takeLogs(true)
+		}
+		if err := a.join(place); err != nil {
+			return fmt.Errorf("rank %d: %w", place.Rank, err)
+		}
+		if err := a.group.Leave(run(c, args)); err != nil {
+			return fmt.Errorf("rank %d: %w", place.Rank, err)
+		}
+		return nil
+	}
+	return command
+}
+
+// chooseDevice checks the list, and sets the device of this process.
+func (a *app) chooseDevice(c *cobra.Command, devices []string, place *cluster.Place) error {
+	if len(devices) == 0 {
+		if gpus := tensor.GPUs(); place != nil && gpus > 0 && (a.device == "auto" || a.device == "cuda") {
+			a.device = fmt.Sprint("cuda:", place.LocalRank%gpus) // Slurm may show each process only its own
+		}
+		return nil
+	} else if c.Flags().Changed("device") {
+		return errors.New("give --device or --devices, not both")
+	}
+	opened := make([]tensor.Device, len(devices))
+	for i, name := range devices {
+		if _, err := strconv.Atoi(strings.TrimSpace(name)); err == nil {
+			name = "cuda:" + strings.TrimSpace(name)
+		}
+		var err error
+		if opened[i], err = tensor.OpenDevice(strings.TrimSpace(name)); err != nil {
+			return err
+		}
+		if i > 0 && (opened[i] == tensor.CPU) != (opened[0] == tensor.CPU) || opened[i] != tensor.CPU && slices.Index(opened, opened[i]) < i {
+			return fmt.Errorf("--devices %s: name different GPUs, or only cpu", strings.Join(devices, ","))
+		}
+	}
+	own := cmp.Or(place, &cluster.Place{}).LocalRank
+	if own >= len(devices) {
+		return fmt.Errorf("--devices names %d, but this is process %d on its machine", len(devices), own+1)
+	}
+	a.device = opened[own].String()
+	return nil
+}
+
+func (a *app) join(place *cluster.Place) error {
+	device, err := tensor.OpenDevice(a.device)
+	if err != nil {
+		return err
+	}
+	a.group, err = cluster.Join(place, device, func(cause error) {
+		fmt.Fprintf(a.console.out, "gridface: rank %d: %v\n", place.Rank, cause)
+		os.Exit(2)
+	})
+	return err
+}

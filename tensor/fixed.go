@@ -1,0 +1,95 @@
+package tensor
+
+import (
+	"github.com/gridface/gridface/tensor/internal/fused"
+	"github.com/gridface/gridface/tensor/internal/shim"
+)
+
+// Edition names the weights and the precision that something was prepared for.
+type Edition struct {
+	generation uint64
+	mode       Mode
+}
+
+// Edition changes with the mode, and whenever any weight or statistic may have.
+func (s *Scope) Edition() Edition { return Edition{generation.Load(), s.mode} }
+
+// fixedArithmetic is false where oneDNN cannot serve: on GPUs, and in bf16 on CPUs without instructions for it.
+func (s *Scope) fixedArithmetic() (fused.Arithmetic, bool) {
+	switch {
+	case s.mode.Mixed:
+		return fused.BFloat16, s.Fuses() && CPU.GainsFromBF16()
+	case s.mode.Int8:
+		return fused.Int8, s.Fuses()
+	}
+	return fused.Float32, s.Fuses()
+}
+
+// FixedConv is a convolution and its activation whose weights no longer change, prepared for a device and precision.
+type FixedConv struct {
+	fused        *fused.FixedConv // or else the rest
+	weight, bias Tensor
+	geometry     Conv
+	activation   Activation
+}
+
+// NewFixedConv prepares a convolution. It outlives the scope, until Close; the activation's slopes must too.
+func NewFixedConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FixedConv {
+	s.enter()
+	if arithmetic, ok := s.fixedArithmetic(); ok {
+		conv, err := fused.NewFixedConv(weight.pointer(), bias.pointer(), shim.Handle(a.Slopes.optional()), a.ReLU, c, arithmetic)
+		must(err)
+		return &FixedConv{fused: conv}
+	}
+	if s.mode.Mixed {
+		weight, bias = weight.To(s, BFloat16), bias.To(s, BFloat16)
+	}
+	return &FixedConv{nil, weight.Keep(s), bias.Keep(s), c, a}
+}
+
+// Forward may be called by any number of goroutines at once.
+func (f *FixedConv) Forward(s *Scope, x Tensor) Tensor {
+	if f.fused != nil {
+		return s.shimOp(func() (shim.Handle, error) { return f.fused.Apply(x.pointer()) })
+	}
+	return s.Nested(func(s *Scope) Tensor { return f.activation.apply(s, x.Conv2d(s, f.weight, f.bias, f.geometry)) })
+}
+
+// Close frees the weights. It accepts nil.
+func (f *FixedConv) Close() {
+	if f == nil {
+		return
+	}
+	if f.fused != nil {
+		f.fused.Free()
+	}
+	f.weight.Close()
+	f.bias.Close()
+	*f = FixedConv{}
+}
+
+// forInference is a frozen copy of the module with fixed convolutions, or the module itself if it cannot have them.
+func (m *Script) forInference(s *Scope) shim.Script {
+	arithmetic, ok := s.fixedArithmetic()
+	if !ok || !s.Fixes() {
+		return m.open(s)
+	}
+	if edition := s.Edition(); m.fixedFor == nil || *m.fixedFor != edition {
+		m.fixed.Close()
+		s.In(Inference, func(s *Scope) {
+			// A module that changes its own attributes cannot be frozen.
+			module, convolutions, err := fused.FixScript(m.open(s), arithmetic)
+			if m.fixed = nil; err == nil {
+				m.fixed = &Script{module: &module}
+			}
+			if arithmetic == fused.Int8 && (err != nil || convolutions == 0) {
+				Fail("this TorchScript module has no convolutions that can run in int8: set precision=auto")
+			}
+		})
+		m.fixedFor = &edition
+	}
+	if m.fixed == nil {
+		return m.open(s)
+	}
+	return m.fixed.open(s)
+}

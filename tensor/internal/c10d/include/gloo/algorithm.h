@@ -1,0 +1,27 @@
+// LibTorch contains Gloo, but its packages lack Gloo's headers. ProcessGroupGloo.hpp needs only these names from
+// the five that it includes; the classes are made and used inside LibTorch alone.
+#pragma once
+#include <chrono>
+#include <string>
+#include <vector>
+
+namespace gloo {
+class Context {
+ public:
+  void setTimeout(std::chrono::milliseconds);
+};
+namespace transport {
+class Device;
+class UnboundBuffer;
+}  // namespace transport
+namespace rendezvous {
+class Store {
+ public:
+  virtual ~Store();
+  virtual void set(const std::string &, const std::vector<char> &) = 0;
+  virtual std::vector<char> get(const std::string &) = 0;
+  virtual void wait(const std::vector<std::string> &) = 0;
+  virtual void wait(const std::vector<std::string> &, const std::chrono::milliseconds &) = 0;
+};
+}  // namespace rendezvous
+}  // namespace gloo

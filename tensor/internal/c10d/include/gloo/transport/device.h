@@ -1,0 +1,1 @@
+#include <gloo/algorithm.h>

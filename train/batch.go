@@ -1,0 +1,87 @@
+package train
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/gridface/gridface/cluster"
+)
+
+// batch is a process's part of the input of one step: pixels, or else the features of its frames.
+type batch struct {
+	pixels   []byte
+	features [][]float32
+	targets  []float32 // for the undo loss
+	labels   []int     // of its items, which are photos or sets
+	lengths  []int     // of the sets; nil for photos
+	images   int
+	err      error
+
+	first int // the place of its first item in the whole
+	whole struct {
+		labels []int
+		images int
+	}
+}
+
+// meet tells the batch about the other processes' parts. If any process wants to stop after this step, all do.
+func (b *batch) meet(group *cluster.Group, stopping bool) (allStop bool, err error) {
+	type part struct {
+		Labels   []int
+		Images   int
+		Stopping bool
+	}
+	if len(b.labels) == 0 || b.images < 2 {
+		return false, errors.New("a process is left with fewer than 2 images of the batch: raise train.batch, which all processes share")
+	}
+	parts, err := cluster.Exchange(group, part{b.labels, b.images, stopping})
+	for rank, p := range parts {
+		if rank == group.Rank() {
+			b.first = len(b.whole.labels)
+		}
+		b.whole.labels, b.whole.images, allStop = append(b.whole.labels, p.Labels...), b.whole.images+p.Images, allStop || p.Stopping
+	}
+	return allStop, err
+}
+
+// chunks cuts the batch into equal numbers of items, with about limit images at most. 0 is no limit.
+func (b batch) chunks(limit int) (chunks []batch) {
+	items, count := len(b.labels), 1
+	if limit > 0 {
+		count = min((b.images+limit-1)/limit, items)
+	}
+	for i := range count {
+		chunks = append(chunks, b.slice(items*i/count, items*(i+1)/count))
+	}
+	return chunks
+}
+
+// slice keeps the items from first up to end.
+func (b batch) slice(first, end int) batch {
+	from, to := first, end
+	if b.lengths != nil {
+		from, to, b.lengths = sum(b.lengths[:first]), sum(b.lengths[:end]), b.lengths[first:end]
+	}
+	b.pixels, b.features, b.targets = rows(b.pixels, b.images, from, to), rows(b.features, b.images, from, to), rows(b.targets, b.images, from, to)
+	b.labels, b.images, b.first = b.labels[first:end], to-from, b.first+first
+	return b
+}
+
+func rows[T any](values []T, count, from, to int) []T {
+	return values[len(values)/count*from : len(values)/count*to]
+}
+
+func sum(values []int) (total int) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
+
+func (b *batch) addSet(frames [][]float32, picks []int, label int) {
+	slices.Sort(picks)
+	for _, i := range picks {
+		b.features = append(b.features, frames[i])
+	}
+	b.labels, b.lengths, b.images = append(b.labels, label), append(b.lengths, len(picks)), b.images+len(picks)
+}
