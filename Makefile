@@ -11,7 +11,7 @@ DEMO := runs/demo
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
 WITH_TOOLS := variables=$$(scripts/tools); eval "$$variables";
 
-.PHONY: build test lint demo bench bundle install dist clean
+.PHONY: build test test-cuda lint demo bench bundle install dist clean
 
 build:
 	@$(WITH_TORCH) go build -ldflags '-X main.version=$(VERSION)' -o bin/gridface ./cmd/gridface
@@ -20,6 +20,10 @@ build:
 # One package at a time, as each uses every core.
 test:
 	@$(WITH_TORCH) go test -p 1 $(TESTFLAGS) ./...
+
+# Compiles the C++ against a CUDA LibTorch, and links the NCCL path. It needs no GPU.
+test-cuda:
+	@export LIBTORCH= FLAVOUR=cuda CONDA_OVERRIDE_CUDA=$${CONDA_OVERRIDE_CUDA:-13.0}; $(WITH_TORCH) go test $(TESTFLAGS) ./tensor/internal/...
 
 lint:
 	@$(WITH_TORCH) $(WITH_TOOLS) "$$LINTER" run ./...; go vet ./...; \

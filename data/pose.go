@@ -28,15 +28,14 @@ func (p pose) turn(z complex128, depth float64) complex128 {
 	return complex((real(z)-headMiddle)*p.cos+depth*p.sin, imag(z))
 }
 
-// locate finds a point of the mean head in the image. From 30° to 50° the far half of the face turns out of sight,
-// and its points move over to their mirror images on the near half.
+// locate finds a point of the mean head in the image. Past 40° the far half of the face is out of sight,
+// and its points are found by their mirror images on the near half.
 func (p pose) locate(z complex128) complex128 {
-	point := p.turn(z, headDepth(z))
-	if isFar := (real(z)-headMiddle)*p.sin > 0; isFar {
-		twin := p.turn(complex(2*headMiddle-real(z), imag(z)), headDepth(z))
-		point += complex(min(max((math.Abs(p.sin)-0.5)/0.25, 0), 1), 0) * (twin - point)
+	const sin40 = 0.64
+	if isFar := (real(z)-headMiddle)*p.sin > 0; isFar && math.Abs(p.sin) > sin40 {
+		z = complex(2*headMiddle-real(z), imag(z))
 	}
-	return p.toImage.Apply(point)
+	return p.toImage.Apply(p.turn(z, headDepth(z)))
 }
 
 // fitPose tries each yaw in steps of three degrees.

@@ -15,17 +15,31 @@ import (
 // ErrNotFinite means that a model computed NaN or infinity.
 var ErrNotFinite = errors.New("the model's output is not finite: its weights are broken")
 
+// BatchSize is how many faces go through the network at once. On a CPU, more would fall out of the cache.
+func (m *Model) BatchSize() int {
+	const most, pixelsPerThread = 256, 8 * 128 * 128
+	if m.Device != tensor.CPU {
+		return most
+	}
+	return min(max(tensor.Threads()*pixelsPerThread/(m.Input.Width*m.Input.Height), 4), most)
+}
+
 // FrameFeatures gives the backbone's features of each face. With mirror, they are averaged with the mirror image's.
 func (m *Model) FrameFeatures(faces []byte, mirror bool) (features [][]float32, err error) {
-	err = m.Run(tensor.Inference, func(s *tensor.Scope) {
-		images := s.Images(faces, m.Input.Height, m.Input.Width)
-		result := m.Features(s, images)
-		if mirror {
-			result = result.Add(s, m.Features(s, images.Flip(s, 3))).Over(s, 2)
+	for batch := range slices.Chunk(faces, m.BatchSize()*m.Input.Bytes()) {
+		err = m.Run(tensor.Inference, func(s *tensor.Scope) {
+			images := s.Images(batch, m.Input.Height, m.Input.Width)
+			result := m.Features(s, images)
+			if mirror {
+				result = result.Add(s, m.Features(s, images.Flip(s, 3))).Over(s, 2)
+			}
+			features = append(features, finiteRows(s, result)...)
+		})
+		if err != nil {
+			return nil, err
 		}
-		features = finiteRows(s, result)
-	})
-	return features, err
+	}
+	return features, nil
 }
 
 func finiteRows(s *tensor.Scope, matrix tensor.Tensor) [][]float32 {

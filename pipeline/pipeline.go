@@ -14,7 +14,6 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/tensor"
 )
 
 // Pipeline joins a loader to a model.
@@ -24,13 +23,6 @@ type Pipeline struct {
 	Mirror   bool // average each face's features with its mirror image's
 	Progress progress.Display
 	Group    *cluster.Group // processes that make the same call, and each compute a part; or nil
-}
-
-func (p Pipeline) batchSize() int {
-	if p.Model.Device != tensor.CPU {
-		return 256
-	}
-	return min(max(48*128*128*3/p.Model.Input.Bytes(), 4), 128)
 }
 
 // Features calls visit for each of count shots in order, with its features or with why it has none.
@@ -43,7 +35,11 @@ func (p Pipeline) Features(ctx context.Context, count int, shotAt func(i int) da
 		pixels   []byte
 		failures []error
 	}
-	size := p.batchSize() * p.Group.Size()
+	sizes, err := cluster.Exchange(p.Group, p.Model.BatchSize()) // machines may differ
+	if err != nil {
+		return err
+	}
+	size := sizes[0] * p.Group.Size()
 	render := func(batch int) (r rendered) {
 		first, end := p.Group.Share(min(size, count-batch*size))
 		shots := make([]data.Shot, end-first)
@@ -78,7 +74,7 @@ func (p Pipeline) compute(ctx context.Context, pixels []byte, failures []error) 
 	if i := slices.IndexFunc(failures, data.IsFatal); i >= 0 {
 		return nil, nil, failures[i]
 	}
-	if len(pixels) > 0 && ctx.Err() == nil {
+	if ctx.Err() == nil {
 		features, err = p.Model.FrameFeatures(pixels, p.Mirror)
 	}
 	if p.Group == nil || err != nil {

@@ -36,6 +36,7 @@ type FixedConv struct {
 // NewFixedConv prepares a convolution. It outlives the scope, until Close; the activation's slopes must too.
 func NewFixedConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FixedConv {
 	s.enter()
+	weight, c = widenGroups(s, weight, c)
 	if arithmetic, ok := s.fixedArithmetic(); ok {
 		conv, err := fused.NewFixedConv(weight.pointer(), bias.pointer(), shim.Handle(a.Slopes.optional()), a.ReLU, c, arithmetic)
 		must(err)

@@ -36,12 +36,34 @@ type Conv = fused.Conv
 
 // Conv2d convolves [N, C, H, W]. The bias may be absent.
 func (t Tensor) Conv2d(s *Scope, weight, bias Tensor, c Conv) Tensor {
+	weight, c = widenGroups(s, weight, c)
 	if s.Fuses() && !s.mode.Mixed && !bias.Defined() && fused.SuitsWinograd(t.pointer(), weight.pointer(), c) {
 		return s.shimOp(func() (shim.Handle, error) { return fused.Winograd(t.pointer(), weight.pointer()) })
 	}
 	return s.op(func(out *libtch.Ctensor) {
 		libtch.AtgConv2d(out, t.c(), weight.c(), bias.optional(), twice(c.Stride), 2, twice(c.Pad), 2, twice(1), 2, int64(c.Groups))
 	})
+}
+
+// widenGroups joins groups of a few channels into block-diagonal ones of 16. oneDNN fills a vector from one group,
+// so the zeros cost less than they save.
+func widenGroups(s *Scope, weight Tensor, c Conv) (Tensor, Conv) {
+	const wide = 16
+	if c.Groups == 1 || !s.Fuses() {
+		return weight, c
+	}
+	out, narrow := weight.Size(0), weight.Size(1)
+	if narrow == 1 || narrow >= wide || wide%narrow != 0 || out != narrow*c.Groups || out%wide != 0 {
+		return weight, c
+	}
+	joined, own := wide/narrow, make([]float32, out*wide/narrow)
+	for i := range out {
+		own[i*joined+i%wide/narrow] = 1
+	}
+	c.Groups /= joined
+	return s.Nested(func(s *Scope) Tensor {
+		return weight.Unsqueeze(s, 1).Mul(s, s.Floats(own, out, joined, 1, 1, 1)).Flatten(s, 1, 2).ChannelsLast(s)
+	}), c
 }
 
 // Window is the geometry of a square pooling.

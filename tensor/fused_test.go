@@ -35,14 +35,14 @@ func onEveryKernel(t *testing.T, property func(t *rapid.T, s *tensor.Scope, b nn
 	}
 }
 
-func alike(t *rapid.T, got, want []float32, share float64) {
+func alike(t rapid.TB, got, want []float32, share float64) {
 	t.Helper()
 	testkit.Near(t, got, want, share*float64(max(slices.Max(want), -slices.Min(want), 0.1)))
 }
 
 // agree compares the fused form of f with the plain one: its result, and for each input its gradient and what f left in it.
 // The first `learning` inputs get a gradient.
-func agree(t *rapid.T, s *tensor.Scope, share float64, learning int, inputs []tensor.Tensor, f func(*tensor.Scope, []tensor.Tensor) tensor.Tensor) {
+func agree(t rapid.TB, s *tensor.Scope, share float64, learning int, inputs []tensor.Tensor, f func(*tensor.Scope, []tensor.Tensor) tensor.Tensor) {
 	t.Helper()
 	var results [2][][]float32
 	for i, within := range []func(func(*tensor.Scope) tensor.Tensor) tensor.Tensor{s.Nested, s.Plainly} {
@@ -147,6 +147,16 @@ func TestWinograd(t *testing.T) {
 		agree(t, s, 5e-5, 2, inputs, func(s *tensor.Scope, in []tensor.Tensor) tensor.Tensor {
 			return laidOut(s, in[0], layout).Conv2d(s, in[1], tensor.Tensor{}, tensor.Conv{Stride: 1, Pad: 1, Groups: 1})
 		})
+	})
+}
+
+func TestNarrowGroups(t *testing.T) {
+	tensortest.Run(t, tensor.Training, func(s *tensor.Scope, _ nn.Builder, _ *nn.Weights) {
+		for _, narrow := range []int{1, 2, 4, 8} {
+			agree(t, s, 1e-5, 2, []tensor.Tensor{s.Normal(2, 32, 5, 7), s.Normal(32, narrow, 3, 3)}, func(s *tensor.Scope, in []tensor.Tensor) tensor.Tensor {
+				return in[0].Conv2d(s, in[1], tensor.Tensor{}, tensor.Conv{Stride: 1, Pad: 1, Groups: 32 / narrow})
+			})
+		}
 	})
 }
 

@@ -21,6 +21,7 @@ type Speed struct {
 	Embed       float64 `json:"embed_images_per_second"`
 	EmbedOne    float64 `json:"embed_one_images_per_second"` // with one photo or set in each call
 	TrainMemory int     `json:"train_peak_bytes"`            // resident in this process
+	TurboJPEG   bool    `json:"libjpeg_turbo"`
 	Stage       string  `json:"stage"`
 	Batch       int     `json:"batch"`
 	Runtime     string  `json:"runtime"`
@@ -64,7 +65,7 @@ func Bench(ctx context.Context, c *config.Settings, on model.Runtime, group *clu
 	}
 	whole, step := randomBatch(c, st, classes), 0
 	own := whole.slice(group.Share(len(whole.labels)))
-	speed := &Speed{Stage: st.name, Batch: whole.images, Runtime: on.String(), Threads: tensor.Threads(), Processes: group.Size()}
+	speed := &Speed{Stage: st.name, Batch: whole.images, Runtime: on.String(), Threads: tensor.Threads(), Processes: group.Size(), TurboJPEG: data.HasTurboJPEG()}
 	speed.Train, err = imagesPerSecond(ctx, on, group, whole.images, func() error {
 		b := own
 		if _, err := b.meet(group, false); err != nil {

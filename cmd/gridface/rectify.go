@@ -43,7 +43,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 				logrus.Warnf("drawing %d of the %d photos, evenly spaced", len(shots), len(sets))
 			}
 			for i := range shots {
-				shots[i] = data.Misaligned(&sets[i*len(sets)/len(shots)].Photos[0], m.Input, noise, settings.Seed)
+				shots[i] = data.Misaligned(&sets[i*len(sets)/len(shots)].Photos[0], m.Input, noise, settings.Seed+uint64(i)) // names may repeat
 			}
 			crops, skipped := a.loader(faces, m.Input, 0).RenderReadable(shots)
 			if err := data.CheckUnreadable(skipped, len(shots), settings.Data.MaxUnreadable); err != nil {

@@ -115,6 +115,9 @@ func (a *app) benchCommand() *cobra.Command {
 			return a.print(speed, func(w io.Writer) {
 				fmt.Fprintf(w, "batch %d on %s, %d threads\ntrain: %.1f images/s (stage %s)\nembed: %.1f images/s, and %.1f one at a time\n",
 					speed.Batch, speed.Runtime, speed.Threads, speed.Train, speed.Stage, speed.Embed, speed.EmbedOne)
+				if !speed.TurboJPEG {
+					fmt.Fprintln(w, "libturbojpeg.so.0 is not installed, so JPEG files take Go's slower decoder")
+				}
 			})
 		},
 	}
