@@ -117,6 +117,27 @@ func TestPublicTorchScriptModel(t *testing.T) {
 	checkExports(t, m, []int{1}, []int{3})
 }
 
+func TestFusedTorchScriptStaysClose(t *testing.T) {
+	file := testkit.Must(Import(testkit.Data(t, "models/mobilefacenet-casia.pt"), Preprocessing{Input: &config.Input{Width: 96, Height: 112}}))
+	vectors := func(on Runtime, plain bool) (values []float32) {
+		m := testkit.Must(file.Build(on))
+		defer m.Close()
+		testkit.OK(t, m.Run(tensor.Inference, func(s *tensor.Scope) {
+			within := s.Nested
+			if plain {
+				within = s.Plainly
+			}
+			values = within(func(s *tensor.Scope) tensor.Tensor { return m.embedPhotos(s, s.Images(sampleFaces(m.Input, 0, 2), 112, 96)) }).Floats(s)
+		}))
+		return values
+	}
+	plain, fused, inBytes := vectors(cpu, true), vectors(cpu, false), vectors(Runtime{Device: tensor.CPU, Int8: true}, false)
+	testkit.Near(t, fused, plain, 1e-5)
+	if testkit.Near(t, inBytes, plain, 0.04); slices.Equal(inBytes, fused) {
+		t.Error("int8 was not used")
+	}
+}
+
 func TestOwnExportImportsAgain(t *testing.T) {
 	m := randomModel(t)
 	path := testkit.Write(t, filepath.Join(t.TempDir(), "m.pt"), string(testkit.Must(m.Export(TorchScript, false)).Bytes))

@@ -161,7 +161,8 @@ func probe(script *tensor.Script, given *config.Input) (input *config.Input, fea
 		failure = tensor.Run(tensor.CPU, tensor.Inference, func(s *tensor.Scope) {
 			var shape []int
 			for _, batch := range []int{2, 3} { // a traced module may have fixed its batch size
-				if shape = script.Forward(s, s.Zeros(batch, 3, size.Height, size.Width)).Shape(); len(shape) != 2 || shape[0] != batch {
+				faces := s.Zeros(batch, 3, size.Height, size.Width)
+				if shape = s.Plainly(func(s *tensor.Scope) tensor.Tensor { return script.Forward(s, faces) }).Shape(); len(shape) != 2 || shape[0] != batch {
 					tensor.Fail("it gives shape %v for %d faces, not one vector for each", shape, batch)
 				}
 			}

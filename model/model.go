@@ -123,14 +123,19 @@ func (m *Model) newBackbone(b nn.Builder) nn.Layer {
 	return backbone.New(b, c.Name, backbone.Shape{Width: m.Input.Width, Height: m.Input.Height, Features: c.Features, Dropout: c.Dropout})
 }
 
-// inFittingLayout gives up channels-last for a foreign module that cannot take it, such as one that flattens by view().
+// inFittingLayout gives up channels-last and fused operators for a foreign module that cannot take them,
+// such as one that flattens by view().
 func (m *Model) inFittingLayout(foreign nn.Layer) nn.Layer {
 	if m.Run(tensor.Inference, func(s *tensor.Scope) {
-		s.Plainly(func(s *tensor.Scope) tensor.Tensor {
+		probe := func(s *tensor.Scope) tensor.Tensor {
 			return foreign.Forward(s, s.Zeros(1, 3, m.Input.Height, m.Input.Width).ChannelsLast(s))
-		})
+		}
+		s.Plainly(probe)
+		probe(s)
 	}) == nil {
 		return foreign
+	} else if m.Int8 {
+		tensor.Fail("this TorchScript module cannot run in int8: set precision=auto")
 	}
 	return nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
 		return s.Plainly(func(s *tensor.Scope) tensor.Tensor { return foreign.Forward(s, x.RowMajor(s)) })

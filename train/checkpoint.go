@@ -38,6 +38,7 @@ type state struct {
 
 	Finished  bool
 	Threshold *model.Threshold
+	After     *Score // of the final model, if its stage was not validated
 }
 
 // extras lists the weights beside the model's, by prefix. A learner may be nil, before the first stage.

@@ -219,6 +219,9 @@ func (l *loop) finish(ctx context.Context) error {
 	if err == nil {
 		err = l.adoptBest()
 	}
+	if err == nil && l.state.Before != nil && l.state.Best == nil {
+		l.state.After, err = l.newValidator(l.stage.sets, false).score(ctx, l.Model)
+	}
 	if err == nil {
 		l.Threshold, err = l.calibrate(ctx)
 	}

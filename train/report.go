@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -18,7 +19,7 @@ import (
 // writeReport shows the run, and its final model on the validation photos.
 func (r *run) writeReport(ctx context.Context) error {
 	page := report.Page{Title: "Training run " + r.Folder, Headline: fmt.Sprintf("%d steps, without validation", r.state.Done)}
-	if before := r.state.Before; before != nil && r.state.Best != nil && r.state.Best.Value < before.Value {
+	if before, after := r.state.Before, cmp.Or(r.state.Best, r.state.After); before != nil && after != nil && after.Value < before.Value {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("The model validates worse than the one it started from, which had %v.", before))
 	}
 	if len(r.unreadable) > 0 {

@@ -2,12 +2,10 @@
 package train
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -88,7 +86,7 @@ func Run(ctx context.Context, job Job) (result *Result, err error) {
 		return nil, err
 	}
 	result.Model, result.Steps, result.Skipped = r.folder.modelPath(), r.state.Done, len(r.skipped())
-	result.Before, result.Validation, result.Threshold = r.state.Before, r.state.Best, r.state.Threshold
+	result.Before, result.Validation, result.Threshold = r.state.Before, cmp.Or(r.state.Best, r.state.After), r.state.Threshold
 	return result, nil
 }
 
@@ -137,125 +135,6 @@ func (r *run) suitedSettings() *config.Settings {
 		c.Train.Freeze = append(slices.Clone(c.Train.Freeze), model.Rectifier)
 	}
 	return &c
-}
-
-// checkAgreement wants all processes at one step of one run. It also holds the leader's first write until all have read.
-func (r *run) checkAgreement() error {
-	if r.Group == nil {
-		return nil
-	}
-	settings := config.Flatten(r.Settings)
-	maps.DeleteFunc(settings, func(key string, _ any) bool { return mayChange(key) })
-	digest := func(values ...any) [sha256.Size]byte { return sha256.Sum256(fmt.Appendln(nil, values...)) }
-	all, err := cluster.Exchange(r.Group, map[string][sha256.Size]byte{
-		"settings": digest(settings, r.stages, r.Settings.Train.LogEvery, r.Settings.Train.CheckpointEvery, r.state.Base),
-		"photos":   digest(r.state.Data), "checkpoints": digest(r.state.Done, r.state.Finished),
-	})
-	for rank, digests := range all {
-		for what, own := range digests {
-			if own != all[0][what] {
-				return fmt.Errorf("rank %d sees other %s than rank 0: all need the same command, the same data, and --out on a shared disk", rank, what)
-			}
-		}
-	}
-	return err
-}
-
-// skipped lists the unreadable files, and the broken records that this process has met.
-func (r *run) skipped() []error {
-	all := slices.Clone(r.unreadable)
-	for _, text := range slices.Sorted(maps.Keys(r.brokenRecords)) {
-		all = append(all, r.brokenRecords[text])
-	}
-	return all
-}
-
-func (r *run) checkSame(saved state) error {
-	const shown = 10
-	lines := changes(saved, r.state)
-	if len(lines) == 0 {
-		return nil
-	}
-	if len(lines) > shown {
-		lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
-	}
-	return fmt.Errorf("%s holds another run:\n  %s\nUndo that to continue it, choose another --out, or replace it with --force",
-		r.Folder, strings.Join(lines, "\n  "))
-}
-
-// checkBase refuses to change the shape of a module that is already trained, and to replace the model itself.
-func (r *run) checkBase() error {
-	if r.Base == nil {
-		return nil
-	}
-	r.state.Base = r.Base.Checksum()
-	base := r.Base.Card.Architecture
-	changed := config.Differences(base, r.Settings.Architecture, func(key string) bool {
-		return key == "backbone.dropout" || key == "rectifier.turn" || strings.HasPrefix(key, "rectifier.") && (base.Rectifier.Grid == 0 || r.Settings.Rectifier.Grid == 0) ||
-			strings.HasPrefix(key, "aggregator.") && (base.Aggregator.Name == "mean" || base.Aggregator.Name != r.Settings.Aggregator.Name)
-	})
-	if len(changed) > 0 {
-		return fmt.Errorf("fine-tuning keeps the shape of %s, but %s", r.Base.Path, strings.Join(changed, ", and "))
-	}
-	source, _ := os.Stat(r.Base.Path) // SameFile is false for what does not exist
-	for _, path := range r.folder.results() {
-		if result, _ := os.Stat(path); os.SameFile(source, result) {
-			return fmt.Errorf("the run would replace %s, which it starts from: choose another --out", r.Base.Path)
-		}
-	}
-	return nil
-}
-
-func (r *run) survey(ctx context.Context, loader *data.Loader, people data.People) (*data.Survey, error) {
-	total := people.Count()
-	bar := r.Progress.Start("reading", 0, total)
-	survey, err := loader.Survey(ctx, people, func() { bar.Advance(1, 1) })
-	bar.Close()
-	if err == nil {
-		err = data.CheckUnreadable(survey.Unreadable, total, r.Settings.Data.MaxUnreadable)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, failure := range survey.Unreadable {
-		logrus.Warn("skipped ", failure)
-	}
-	r.unreadable = append(r.unreadable, survey.Unreadable...)
-	return survey, nil
-}
-
-func (r *run) readData(ctx context.Context, resuming bool) error {
-	c := r.Settings
-	if resuming {
-		if err := r.folder.recallLandmarks(r.People); err != nil {
-			return err
-		}
-	}
-	r.unreadable = slices.Clone(r.Skipped)
-	survey, err := r.survey(ctx, r.Loader, r.People)
-	if err != nil {
-		return err
-	}
-	r.state.Data, r.detected = survey.Checksums, data.Detected(r.People, survey.People)
-	if r.split, err = data.HoldOut(survey.People, c.Validation, r.keepsClassifier(survey.People)); err != nil {
-		return err
-	}
-	if r.split.Validation.ArePacked() {
-		r.split.Validation = r.Loader.Readable(r.split.Validation)
-	}
-	if !c.UsesPrior() || c.Prior.Faces == "" {
-		return nil
-	}
-	found, err := data.FindInputs([]string{c.Prior.Faces}, true, nil)
-	if err != nil {
-		return fmt.Errorf("prior.faces: %w", err)
-	}
-	r.canonicalLoader = data.NewLoader(c.Input, data.Alignment{AsTheyAre: true}, data.CacheBytes(c.Data.CacheMB)/4)
-	if survey, err = r.survey(ctx, r.canonicalLoader, data.People{{Photos: found[0].Photos}}); err != nil {
-		return fmt.Errorf("prior.faces: %w", err)
-	}
-	r.canonical, r.state.Data["(prior.faces)"] = survey.People.Photos(), survey.Checksums[""]
-	return nil
 }
 
 // keepsClassifier reports whether the run is for open-set identification: a softmax with a class of strangers.

@@ -234,6 +234,9 @@ func TestFineTuning(t *testing.T) {
 		}
 	}
 
+	if added := mustRun(t, newJob(t, few, "", "train.freeze=backbone", base)); added.Before == nil || added.Validation == nil {
+		t.Errorf("an added rectifier is not scored: %+v", added)
+	}
 	harmful := mustRun(t, newJob(t, few, "", "rectifier.grid=0 loss.name=arcface train.learning_rate=0.3", base))
 	if harmful.Validation.Value < harmful.Before.Value {
 		t.Errorf("it went from %v to %v", harmful.Before, harmful.Validation)
@@ -245,6 +248,36 @@ func TestFineTuning(t *testing.T) {
 	onto.Folder, onto.Force = filepath.Dir(base.Path), true
 	_, err = Run(t.Context(), onto)
 	testkit.Fails(t, err, "would replace")
+}
+
+func TestLengthAndBatchFollowTheData(t *testing.T) {
+	for photos, want := range map[int][3]int{400: {32, 1500, 500}, 9000: {128, 1500, 1125}, 1_000_000: {512, 31250, 31250}} {
+		stages := testkit.Must(planStages(testkit.Must(config.Defaults()), photos))
+		if got := [3]int{stages[1].batch, stages[0].steps, stages[1].steps}; got != want {
+			t.Errorf("%d photos give the batch and steps %v", photos, got)
+		}
+	}
+	if stages := testkit.Must(planStages(testkit.Must(config.Load(config.Sources{Set: []string{"loss.undo=0"}})), 400)); len(stages) != 1 || !stages[0].learns(model.Rectifier) {
+		t.Errorf("without the undo loss the rectifier must learn with the backbone: %+v", stages)
+	}
+}
+
+func TestTurningNeedsLandmarks(t *testing.T) {
+	root := faces(t, 14, 4)
+	if crops := testkit.Must(model.Read(mustRun(t, newJob(t, root, "", "rectifier.grid=4", nil)).Model)); crops.Card.Rectifier.Turn != 0 {
+		t.Error("a model of ready crops claims to turn heads")
+	}
+	job := newJob(t, root, "", "rectifier.grid=4", nil)
+	for _, person := range job.People {
+		for i := range person.Photos {
+			person.Photos[i].Landmarks = new(data.Template(config.Input{Width: 112, Height: 112}))
+		}
+	}
+	base := testkit.Must(model.Read(mustRun(t, job).Model))
+	tuned := testkit.Must(model.Read(mustRun(t, newJob(t, root, "", "rectifier.grid=4 validation.share=0", base)).Model))
+	if tuned.Card.Rectifier.Turn != 1 || !reflect.DeepEqual(model.Below("rectifier.", tuned.Arrays), model.Below("rectifier.", base.Arrays)) {
+		t.Error("ready crops changed a rectifier that turns heads")
+	}
 }
 
 func TestTensorBoardReadsTheEvents(t *testing.T) {

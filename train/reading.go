@@ -1,0 +1,73 @@
+package train
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/gridface/gridface/data"
+)
+
+func (r *run) survey(ctx context.Context, loader *data.Loader, people data.People) (*data.Survey, error) {
+	total := people.Count()
+	bar := r.Progress.Start("reading", 0, total)
+	survey, err := loader.Survey(ctx, people, func() { bar.Advance(1, 1) })
+	bar.Close()
+	if err == nil {
+		err = data.CheckUnreadable(survey.Unreadable, total, r.Settings.Data.MaxUnreadable)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, failure := range survey.Unreadable {
+		logrus.Warn("skipped ", failure)
+	}
+	r.unreadable = append(r.unreadable, survey.Unreadable...)
+	return survey, nil
+}
+
+func (r *run) readData(ctx context.Context, resuming bool) error {
+	c := r.Settings
+	if resuming {
+		if err := r.folder.recallLandmarks(r.People); err != nil {
+			return err
+		}
+	}
+	r.unreadable = slices.Clone(r.Skipped)
+	survey, err := r.survey(ctx, r.Loader, r.People)
+	if err != nil {
+		return err
+	}
+	r.state.Data, r.detected = survey.Checksums, data.Detected(r.People, survey.People)
+	if r.split, err = data.HoldOut(survey.People, c.Validation, r.keepsClassifier(survey.People)); err != nil {
+		return err
+	}
+	if r.split.Validation.ArePacked() {
+		r.split.Validation = r.Loader.Readable(r.split.Validation)
+	}
+	if !c.UsesPrior() || c.Prior.Faces == "" {
+		return nil
+	}
+	found, err := data.FindInputs([]string{c.Prior.Faces}, true, nil)
+	if err != nil {
+		return fmt.Errorf("prior.faces: %w", err)
+	}
+	r.canonicalLoader = data.NewLoader(c.Input, data.Alignment{AsTheyAre: true}, data.CacheBytes(c.Data.CacheMB)/4)
+	if survey, err = r.survey(ctx, r.canonicalLoader, data.People{{Photos: found[0].Photos}}); err != nil {
+		return fmt.Errorf("prior.faces: %w", err)
+	}
+	r.canonical, r.state.Data["(prior.faces)"] = survey.People.Photos(), survey.Checksums[""]
+	return nil
+}
+
+// skipped lists the unreadable files, and the broken records that this process has met.
+func (r *run) skipped() []error {
+	all := slices.Clone(r.unreadable)
+	for _, text := range slices.Sorted(maps.Keys(r.brokenRecords)) {
+		all = append(all, r.brokenRecords[text])
+	}
+	return all
+}
