@@ -127,7 +127,9 @@ func TestFusedTorchScriptStaysClose(t *testing.T) {
 			if plain {
 				within = s.Plainly
 			}
-			values = within(func(s *tensor.Scope) tensor.Tensor { return m.embedPhotos(s, s.Images(sampleFaces(m.Input, 0, 2), 112, 96)) }).Floats(s)
+			values = within(func(s *tensor.Scope) tensor.Tensor {
+				return m.embedPhotos(s, s.Images(sampleFaces(m.Input, 0, 2), 112, 96))
+			}).Floats(s)
 		}))
 		return values
 	}

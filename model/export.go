@@ -85,7 +85,8 @@ func (m *Model) Export(format Format, sets bool) (*Exported, error) {
 
 		for trial, count := range []int{3, 1} {
 			faces := sampleFaces(m.Input, trial+1, count*lengths[trial+1])
-			out.Difference = max(out.Difference, m.differenceFrom(s, faces, lengths[trial+1], reloaded.Forward(s, input(s, faces, count))))
+			vectors := s.Plainly(func(s *tensor.Scope) tensor.Tensor { return reloaded.Forward(s, input(s, faces, count)) }) // as PyTorch will run it
+			out.Difference = max(out.Difference, m.differenceFrom(s, faces, lengths[trial+1], vectors))
 		}
 		if !(out.Difference <= Tolerance) {
 			tensor.Fail("the traced model differs from the native one by %.2g, and the limit is %g", out.Difference, Tolerance)

@@ -1,4 +1,4 @@
-"""usage: compare.py GRIDFACE [MODEL:BATCH]...   Times gridface and PyTorch in turn, and prints both beside the machine's limit."""
+"""usage: compare.py GRIDFACE [MODEL:BATCH]...   Prints gridface and PyTorch beside the machine's limit."""
 
 import json
 import subprocess

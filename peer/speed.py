@@ -80,7 +80,10 @@ def limits(name: str) -> dict[str, float]:
     peak = rate(lambda: matrix @ matrix, 2 * n**3)
     model, count = build(name), 4 * MODELS[name].frames
     x = torch.rand(count, 3, MODELS[name].side, MODELS[name].side)
-    return {"train_limit": peak * count / flops(lambda: model.loss(x).backward()), "embed_limit": peak * count / flops(lambda: model(x))}
+    return {
+        "train_limit": peak * count / flops(lambda: model.loss(x).backward()),
+        "embed_limit": peak * count / flops(lambda: model(x)),
+    }
 
 
 def main() -> None:

@@ -75,7 +75,7 @@ func TestProcessesAndChunksTakeTheSameSteps(t *testing.T) {
 	const photos = "--set train.stages=photos --set train.freeze=statistics,aggregator "
 	for name, set := range map[string]string{
 		"triplet": photos + "--set loss.name=triplet", "arcface": photos + "--set loss.name=arcface --set loss.scale=8",
-		"sets": "--set train.stages=sets --set stages.sets.length=1 --set stages.sets.loss=softmax",
+		"sets": "--set train.stages=sets --set stages.sets.length=1 --set stages.sets.loss=softmax --set stages.sets.optimizer=sgd",
 	} {
 		line := "finetune base --data faces --out " + name
 		steps := func(count int) string { return exactly + fmt.Sprint(set, " --set train.steps=", count) }
