@@ -1,4 +1,5 @@
 // Convolutions for inference, each by the quickest way that suits it.
+#include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include "glue.h"
@@ -24,6 +25,15 @@ bool has_dot_products() {
 #endif
 }
 }  // namespace
+
+Tensor Packings::for_input(const Tensor &x, const std::function<Tensor()> &pack) {
+  const std::vector<int64_t> key{x.size(0), x.size(2), x.size(3), at::get_num_threads()};
+  const std::lock_guard lock(mutex);
+  if (auto found = by_input.find(key); found != by_input.end()) return found->second;
+  if (by_input.size() >= 256) by_input.clear();  // photos come in every size, and layouts in few
+  const Tensor weight = pack(), layout = call("mkldnn::_get_mkldnn_serialized_md", "", {weight});
+  return by_input[key] = by_layout.try_emplace(std::string(static_cast<const char *>(layout.data_ptr()), layout.numel()), weight).first->second;
+}
 
 FixedConv::FixedConv(const Tensor &weight, const Tensor &bias, const Tensor &slopes, bool relu, gf_conv conv, int arithmetic)
     : weight(weight.detach().to(arithmetic == GF_BF16 ? at::kBFloat16 : at::kFloat)),
@@ -53,12 +63,12 @@ Tensor FixedConv::by_winograd(const Tensor &x) {
 }
 
 Tensor FixedConv::by_onednn(const Tensor &x) {
-  std::call_once(onednn_once, [&] {
-    packed = call("mkldnn::_reorder_convolution_weight", "", {weight, twice(conv.pad), twice(conv.stride), twice(1), conv.groups, x.sizes().vec()});
-    zeros = at::zeros_like(slopes), ones = at::ones_like(slopes);
+  std::call_once(onednn_once, [&] { zeros = at::zeros_like(slopes), ones = at::ones_like(slopes); });
+  const Tensor ready = packed.for_input(x, [&] {
+    return call("mkldnn::_reorder_convolution_weight", "", {weight, twice(conv.pad), twice(conv.stride), twice(1), conv.groups, x.sizes().vec()});
   });
   const Tensor y = call("mkldnn::_convolution_pointwise", "",
-                        {x, packed, bias, twice(conv.pad), twice(conv.stride), twice(1), conv.groups, relu ? "relu" : "none", NoScalars(), c10::IValue()});
+                        {x, ready, bias, twice(conv.pad), twice(conv.stride), twice(1), conv.groups, relu ? "relu" : "none", NoScalars(), c10::IValue()});
   if (!leaky) return y;
   if (y.size(1) % 4) return at::prelu(y, slopes.to(y.scalar_type()));
   const Tensor rows = dense(y);
@@ -74,12 +84,14 @@ Tensor FixedConv::in_bytes(const Tensor &x) {
   std::call_once(bytes_once, [&] {
     // Without dot-product instructions, two products are added in 16 bits, which eight-bit weights could overflow.
     steps = weight.abs().amax({1, 2, 3}).clamp_min(1e-20) / (has_dot_products() ? 127 : 63);
-    const Tensor whole = (weight / steps.view({-1, 1, 1, 1})).round();
+    whole = (weight / steps.view({-1, 1, 1, 1})).round().to(at::kChar).contiguous();
     weight_sums = whole.sum({1, 2, 3}) * steps, no_offsets = at::zeros_like(steps, at::kLong);
-    packed_bytes = call("onednn::qconv_prepack", "", {whole.to(at::kChar).contiguous(), steps, 1.0, 0, twice(conv.stride), twice(0), twice(1), 1, bytes.sizes().vec()});
+  });
+  const Tensor ready = packed_bytes.for_input(bytes, [&] {
+    return call("onednn::qconv_prepack", "", {whole, steps, 1.0, 0, twice(conv.stride), twice(0), twice(1), 1, bytes.sizes().vec()});
   });
   const Tensor y = dense(call("onednn::qconv2d_pointwise", "",
-                              {bytes, 1.0, 0, packed_bytes, steps, no_offsets, c10::IValue(), twice(conv.stride), twice(0), twice(1), 1, 1.0, 0,
+                              {bytes, 1.0, 0, ready, steps, no_offsets, c10::IValue(), twice(conv.stride), twice(0), twice(1), 1, 1.0, 0,
                                at::kFloat, "none", NoScalars(), ""}));
   kernels().dequantise(size_of(y), y.size(1), levels.data(), floats(weight_sums), floats(bias), floats(slopes), floats(y));
   return y;

@@ -2,6 +2,8 @@
 #pragma once
 #include <ATen/ATen.h>
 
+#include <functional>
+#include <map>
 #include <mutex>
 
 #include "fused.h"
@@ -47,6 +49,18 @@ at::Tensor in_panels(const at::Tensor &weight);
 at::Tensor conv3(const at::Tensor &x, const at::Tensor &panels, const float *bias = nullptr, const float *slope = nullptr);
 at::Tensor max_pool(const at::Tensor &x, int64_t window, int64_t stride, int64_t pad, bool ceil);
 
+// Packings holds a weight in the layouts that oneDNN wants, which depend on the input's size and on the threads.
+// Given another layout, it would reorder the weight in every call, which takes longer than a small convolution.
+class Packings {
+ public:
+  at::Tensor for_input(const at::Tensor &x, const std::function<at::Tensor()> &pack);
+
+ private:
+  std::mutex mutex;
+  std::map<std::vector<int64_t>, at::Tensor> by_input;
+  std::map<std::string, at::Tensor> by_layout;
+};
+
 // FixedConv is a convolution, a bias and an activation whose weights no longer change. Threads may share it.
 class FixedConv {
  public:
@@ -64,6 +78,7 @@ class FixedConv {
   const int arithmetic;
   // Each way prepares the weights when it is first taken.
   std::once_flag winograd_once, onednn_once, bytes_once;
-  at::Tensor panels, packed, zeros, ones, packed_bytes, steps, weight_sums, no_offsets;
+  at::Tensor panels, zeros, ones, whole, steps, weight_sums, no_offsets;
+  Packings packed, packed_bytes;
 };
 }  // namespace gf
