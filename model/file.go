@@ -36,9 +36,10 @@ const (
 
 // File is a model file in Go memory. A checkpoint is one with further arrays, which a model ignores.
 type File struct {
-	Path   string
-	Card   Card
-	Arrays map[string]tensor.Array
+	Path    string
+	Version int // of the format, if it was read
+	Card    Card
+	Arrays  map[string]tensor.Array
 }
 
 // has reports whether the file holds the weights of a module, for a model described by card.
@@ -151,7 +152,7 @@ func (f *File) readMetadata(metadata map[string]string) error {
 	if err := json.Unmarshal([]byte(metadata[cardKey]), &f.Card); err != nil {
 		return fmt.Errorf("the file is damaged: its description is not valid: %w", err)
 	}
-	if version == 1 { // it had one network, with free cells that did not turn heads
+	if f.Version = version; version == 1 { // it had one network, with free cells that did not turn heads
 		f.Card.Rectifier.Network = "paper"
 	}
 	return f.Card.Check()

@@ -67,13 +67,14 @@ func (r Runtime) String() string {
 type Model struct {
 	Card
 	Runtime
-	Weights    nn.Weights
-	Rectifier  *gridface.Rectifier // nil for none
-	Backbone   nn.Layer
-	Aggregator iagg.Aggregator
-	Classifier nn.Linear // only with Classes
-	TrainedOn  NameSet
-	script     []byte
+	Weights     nn.Weights
+	Rectifier   *gridface.Rectifier // nil for none
+	Backbone    nn.Layer
+	Aggregator  iagg.Aggregator
+	Classifier  nn.Linear // only with Classes
+	TrainedOn   NameSet
+	FileVersion int // of the format that it was read from
+	script      []byte
 }
 
 // New builds a model. Modules that base has start from its weights, and the others from seed. Base may be nil.
@@ -83,6 +84,7 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 	}
 	m := &Model{Card: card, Runtime: runtime}
 	if base != nil {
+		m.FileVersion = base.Version
 		m.script, m.TrainedOn = base.Arrays[scriptName].Bytes, base.Arrays[peopleName].Bytes
 	}
 	err := runtime.Run(tensor.Inference, func(s *tensor.Scope) {

@@ -31,7 +31,7 @@ func (a *app) infoCommand() *cobra.Command {
 				return err
 			}
 			defer m.Close()
-			info := modelInfo{model.FormatVersion, m.Card, m.Size(), map[string]int{}, data.Template(m.Input).Pairs()}
+			info := modelInfo{m.FileVersion, m.Card, m.Size(), map[string]int{}, data.Template(m.Input).Pairs()}
 			for _, module := range []string{model.Rectifier, model.Backbone, model.Aggregator} {
 				for _, p := range m.Weights.Parameters(module) {
 					info.Parameters[module] += tensor.Elements(p.Tensor.Shape())
