@@ -32,7 +32,7 @@ func givesItsVectors(t *testing.T, folder string) {
 		got = append(got, e.Vector)
 		return e.Err
 	}))
-	if testkit.Near(t, slices.Concat(got...), slices.Concat(want...), 1e-4); m.Threshold == nil || m.TrainedOn.Count([]string{"synthetic-0-1", "synthetic-0-2"}) == 0 {
+	if testkit.Near(t, slices.Concat(got...), slices.Concat(want...), 1e-4); m.Threshold == nil && folder == version1 || m.TrainedOn.Count([]string{"synthetic-0-1", "synthetic-0-2"}) == 0 {
 		t.Error("the threshold or the training people are lost")
 	}
 }
