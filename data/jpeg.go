@@ -11,7 +11,7 @@ import (
 	"github.com/gridface/gridface/data/internal/turbojpeg"
 )
 
-// HasTurboJPEG reports whether JPEG is decoded by libjpeg-turbo, which is several times quicker than Go's decoder.
+// HasTurboJPEG reports whether JPEG is decoded by libjpeg-turbo, and not by Go's decoder.
 func HasTurboJPEG() bool { return turbojpeg.Installed() }
 
 var uprightBy = map[int]func(image.Image) image.Image{

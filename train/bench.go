@@ -34,11 +34,7 @@ func Bench(ctx context.Context, c *config.Settings, on model.Runtime, group *clu
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	const usualPhotos = 10000
-	training := *c
-	if on.Int8 {
-		training.Precision = "fp32"
-	}
-	stages, err := planStages(&training, usualPhotos)
+	stages, err := planStages(c, usualPhotos)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +56,7 @@ func Bench(ctx context.Context, c *config.Settings, on model.Runtime, group *clu
 	}
 	defer l.close()
 
-	if err := l.checkMemory(data.Memory() / group.Neighbours()); err != nil {
+	if err := l.checkMemory(); err != nil {
 		return nil, err
 	}
 	whole, step := randomBatch(c, st, classes), 0

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/model"
 )
 
 // feed makes the batch of a step, from the seed and the step alone.
@@ -30,20 +31,20 @@ func (r *run) newFeed(ctx context.Context, st stage) (feed, error) {
 	sampling := data.Sampling{Seed: c.Seed, Stage: st.name, Batch: st.batch, Crop: c.Input, Augment: c.Augment}
 	switch {
 	case st.learns(priorModule):
-		return r.canonicalFeed(sampling, people)
+		return r.canonicalFeed(st, sampling, people)
 	case st.cached():
 		return r.cachedFeed(ctx, st, data.SetMaker{Sampling: sampling, Sets: c.Sets}, people)
 	case st.sets:
 		short := c.Sets
 		short.MaxFrames = max(short.MinFrames, min(short.MaxFrames, short.JointFrames))
-		return r.rendered(r.Loader, data.SetMaker{Sampling: sampling, Sets: short}.Sampler(people)), nil
+		return r.rendered(st, r.Loader, data.SetMaker{Sampling: sampling, Sets: short}.Sampler(people)), nil
 	case st.needsPairs():
-		return r.rendered(r.Loader, sampling.ByPerson(people, c.Train.PerPerson)), nil
+		return r.rendered(st, r.Loader, sampling.ByPerson(people, c.Train.PerPerson)), nil
 	}
-	return r.rendered(r.Loader, sampling.Shuffled(people)), nil
+	return r.rendered(st, r.Loader, sampling.Shuffled(people)), nil
 }
 
-func (r *run) rendered(loader *data.Loader, sampler data.Sampler) feed {
+func (r *run) rendered(st stage, loader *data.Loader, sampler data.Sampler) feed {
 	return func(step int) batch {
 		plan := sampler(step)
 		plan = plan.Slice(r.Group.Share(len(plan.Labels)))
@@ -53,9 +54,9 @@ func (r *run) rendered(loader *data.Loader, sampler data.Sampler) feed {
 		}
 		plan, pixels = plan.Without(failures, pixels)
 		b := batch{pixels: pixels, labels: plan.Labels, lengths: plan.Lengths, images: len(plan.Shots)}
-		if grid := r.Settings.Rectifier.Grid; grid > 0 {
+		if st.learns(model.Rectifier) {
 			for _, shot := range plan.Shots {
-				b.targets = append(b.targets, shot.UndoTargets(loader.Crop, grid, r.trainee.Card.Rectifier.Turn)...)
+				b.targets = append(b.targets, shot.UndoTargets(loader.Crop, r.Settings.Rectifier.Grid, r.trainee.Card.Rectifier.Turn)...)
 			}
 		}
 		return b
@@ -83,7 +84,7 @@ func (r *run) excuse(plan data.Plan, failures []error) error {
 }
 
 // canonicalFeed shows the prior well-aligned frontal faces, in the same range of light as the rectifier will see.
-func (r *run) canonicalFeed(sampling data.Sampling, people data.People) (_ feed, err error) {
+func (r *run) canonicalFeed(st stage, sampling data.Sampling, people data.People) (_ feed, err error) {
 	sampling.Augment.LandmarkNoise, sampling.Augment.Erase = 0, 0
 	faces, loader := r.canonical, r.canonicalLoader
 	if faces == nil {
@@ -92,7 +93,7 @@ func (r *run) canonicalFeed(sampling data.Sampling, people data.People) (_ feed,
 			return nil, err
 		}
 	}
-	return r.rendered(loader, sampling.Shuffled(data.People{{Photos: faces}})), nil
+	return r.rendered(st, loader, sampling.Shuffled(data.People{{Photos: faces}})), nil
 }
 
 // cachedFeed embeds a pool of sets once. Each step then takes some frames of some of them.

@@ -46,7 +46,7 @@ func (r *run) runStage(ctx context.Context, resumed *model.File) error {
 	if (st.recognises || retunes) && len(r.split.Validation) > 0 {
 		l.validator = r.newValidator(st.sets, st.cached())
 	}
-	if err := l.checkMemory(r.memoryShare()); err != nil {
+	if err := l.checkMemory(); err != nil {
 		return err
 	}
 	if resumed != nil {

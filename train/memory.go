@@ -25,8 +25,9 @@ func tooMany(images, fitting int) string {
 
 // checkMemory measures what a few images keep for the backward pass. On a CPU nothing would refuse a step that is
 // too large: the kernel would kill the process.
-func (l *learner) checkMemory(available int) error {
+func (l *learner) checkMemory() error {
 	const probes, margin = 4, 1.3
+	available := data.Memory() / l.group.Neighbours()
 	images := (l.stage.batch + l.group.Size() - 1) / l.group.Size()
 	if chunk := l.settings.Train.Chunk; chunk > 0 {
 		images = min(images, chunk)
@@ -47,5 +48,3 @@ func (l *learner) checkMemory(available int) error {
 	}
 	return err
 }
-
-func (r *run) memoryShare() int { return data.Memory() / r.Group.Neighbours() }

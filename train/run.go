@@ -92,6 +92,9 @@ func Run(ctx context.Context, job Job) (result *Result, err error) {
 
 // prepare checks all that can be checked, and changes nothing. It returns the checkpoint to continue from, or nil.
 func (r *run) prepare(ctx context.Context) (checkpoint *model.File, err error) {
+	if r.Settings.Precision == "int8" {
+		return nil, errors.New("precision int8 is only for embedding: train with auto, fp32 or bf16")
+	}
 	if err := r.checkBase(); err != nil {
 		return nil, err
 	}

@@ -69,9 +69,6 @@ func batchFor(photos int) int {
 
 // planStages resolves train.stages for a number of training photos, leaving out those with nothing to train.
 func planStages(c *config.Settings, photos int) (stages []stage, err error) {
-	if c.Precision == "int8" {
-		return nil, errors.New("precision int8 is only for embedding: train with auto, fp32 or bf16")
-	}
 	steps, batch := c.Train.Steps, cmp.Or(c.Train.Batch, batchFor(photos))
 	if steps == 0 {
 		steps = max(c.Train.MinSteps, int(math.Ceil(c.Train.Epochs*float64(photos)/float64(batch))))
