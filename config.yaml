@@ -4,7 +4,8 @@
 seed: 0          # fixes the initial weights and every batch
 precision: auto  # fp32, bf16, or auto: bf16 where the hardware has instructions for it. int8 embeds on CPUs
 threads: 0       # CPU threads for one operator; 0 for one a core
-pinned: false    # copy to a GPU through pinned memory on a second stream. It has not run on a GPU yet
+pinned: true     # copy to a GPU through pinned memory, so that the host does not wait
+graphs: true     # replay the steps and batches that repeat on a GPU from CUDA graphs
 
 input:           # the aligned face that the model takes, in pixels
   width: 64
@@ -64,6 +65,7 @@ train:
   learning_rate: 0.008
   momentum: 0.9           # for adamw, the first beta
   weight_decay: 0.1       # biases and normalisation have none
+  clip: 0                 # limits the joint length of the gradients, apart from the classifier's; 0 for no limit
   schedule: cosine        # cosine, polynomial, or plateau: a tenth whenever validation stops improving
   warmup: 0.1             # the share of a stage over which the rate rises from zero
   power: 2                # of the polynomial schedule

@@ -143,6 +143,9 @@ func (g *Group) Sum(s *tensor.Scope, t tensor.Tensor) tensor.Tensor {
 
 // Stack joins the processes' matrices, outside autograd. This one's begins at row first of rows.
 func (g *Group) Stack(s *tensor.Scope, own tensor.Tensor, first, rows int) tensor.Tensor {
+	if g == nil {
+		return own.Detach(s)
+	}
 	return s.With(tensor.Inference, func(s *tensor.Scope) tensor.Tensor {
 		return g.Sum(s, tensor.Concat(s, 0, s.Zeros(first, own.Size(1)), own, s.Zeros(rows-first-own.Size(0), own.Size(1))))
 	})

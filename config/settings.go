@@ -7,6 +7,7 @@ type Settings struct {
 	Precision string `json:"precision" validate:"oneof=auto fp32 bf16 int8"`
 	Threads   int    `json:"threads" validate:"min=0,max=1024"`
 	Pinned    bool   `json:"pinned"`
+	Graphs    bool   `json:"graphs"`
 	Architecture
 	Prior      Prior            `json:"prior"`
 	Loss       Loss             `json:"loss"`
@@ -104,6 +105,7 @@ type Train struct {
 	LearningRate    float64            `json:"learning_rate" validate:"gt=0"`
 	Momentum        float64            `json:"momentum" validate:"min=0,lt=1"`
 	WeightDecay     float64            `json:"weight_decay" validate:"min=0"`
+	Clip            float64            `json:"clip" validate:"min=0"`
 	Schedule        string             `json:"schedule" validate:"oneof=cosine polynomial plateau"`
 	Warmup          float64            `json:"warmup" validate:"min=0,lt=1"`
 	Power           float64            `json:"power" validate:"min=0"`

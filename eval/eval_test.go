@@ -11,9 +11,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/tensor"
 )
 
 func listOf(scores []float32, same []bool) Comparisons {
@@ -88,7 +88,7 @@ func TestBlocksCoverEachPairOnce(t *testing.T) {
 	vectors, labels := population(rand.New(rand.NewPCG(1, 2)), 700, 3)
 	for _, vectors.ByDistance = range []bool{false, true} {
 		seen := make([]int, len(labels)*len(labels))
-		testkit.OK(t, AllPairs(t.Context(), tensor.CPU, vectors, labels).Each(func(item, first int, scores []float32) {
+		testkit.OK(t, AllPairs(t.Context(), tensortest.Device, vectors, labels).Each(func(item, first int, scores []float32) {
 			for i, score := range scores {
 				if seen[item*len(labels)+first+i]++; i%97 == 0 {
 					testkit.Near(t, []float32{score}, []float32{vectors.score(int32(item), int32(first+i))}, 1e-4)
@@ -108,7 +108,7 @@ func TestCalibratedIntervalHoldsOnOtherPeople(t *testing.T) {
 	random, inside := rand.New(rand.NewPCG(3, 4)), 0
 	group := func() Comparisons {
 		vectors, labels := population(random, 100, 5)
-		return AllPairs(t.Context(), tensor.CPU, vectors, labels)
+		return AllPairs(t.Context(), tensortest.Device, vectors, labels)
 	}
 	for range trials {
 		threshold := testkit.Must(group().Calibrate(1e-3))
@@ -138,7 +138,7 @@ func TestIdentificationByHand(t *testing.T) {
 	for stranger := range 30 { // the fourth best, which FPIR 0.1 must reject, is at 23°
 		part.Probes, vectors.Rows, people = append(part.Probes, len(people)), append(vectors.Rows, at(-20-float64(stranger))), append(people, 2+stranger)
 	}
-	got := testkit.Must(identify(testkit.Must(searchGallery(t.Context(), tensor.CPU, vectors, make([]Item, len(people)), people, part)), 2))
+	got := testkit.Must(identify(testkit.Must(searchGallery(t.Context(), tensortest.Device, vectors, make([]Item, len(people)), people, part)), 2))
 	testkit.Near(t, append(got.CMC, *got.TPIRAtFPIR["1e-1"]), []float64{0.5, 1, 0.25}, 0)
 }
 
@@ -170,7 +170,7 @@ func TestPoolingsByHand(t *testing.T) {
 		Benchmark: &Benchmark{Items: []Item{{Photos: []int{0, 1, 2}, Media: []string{"video", "video", "still"}}}},
 		frames:    [][][]float32{{{2, 0}, {5, 0}, {0, 1}}},
 	}
-	r.Model = &model.Model{Runtime: model.Runtime{Device: tensor.CPU}}
+	r.Model = &model.Model{Runtime: model.Runtime{Device: tensortest.Device}}
 	for by, want := range map[Pooling][]float32{
 		ByFirst: {1, 0}, ByPairs: {2.0 / 3, 1.0 / 3}, ByMean: model.Unit([]float32{2, 1}), ByMedia: model.Unit([]float32{1, 1}),
 	} {
@@ -186,7 +186,7 @@ func BenchmarkAllPairsOfAHundredThousand(b *testing.B) {
 		vectors.Rows[i] = model.Unit(slices.Repeat(row, 8)) // 128 values
 	}
 	for b.Loop() {
-		testkit.Must(AllPairs(b.Context(), tensor.CPU, vectors, labels).Verify())
+		testkit.Must(AllPairs(b.Context(), tensortest.Device, vectors, labels).Verify())
 	}
 	var usage syscall.Rusage
 	testkit.OK(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))

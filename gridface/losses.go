@@ -30,12 +30,8 @@ func DeformationLoss(s *tensor.Scope, corners tensor.Tensor) tensor.Tensor {
 // land to undo that: targets is [N, 2, n+1, n+1]. The loss is their mean absolute error.
 func UndoLoss(s *tensor.Scope, corners, targets tensor.Tensor) tensor.Tensor {
 	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
-		var lines []int
-		for i := range corners.Size(2) {
-			lines = append(lines, i, i+1)
-		}
-		index := s.Ints(lines)
-		return corners.Sub(s, targets.Take(s, 2, index).Take(s, 3, index).ReshapeAs(s, corners)).Abs(s).Mean(s)
+		byCell := targets.Windows(s, 2, 2).Windows(s, 3, 2).Permute(s, 0, 1, 2, 4, 3, 5)
+		return corners.Sub(s, byCell).Abs(s).Mean(s)
 	})
 }
 

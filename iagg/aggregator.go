@@ -22,8 +22,19 @@ func Whole(s *tensor.Scope, frames tensor.Tensor) Sets {
 	return masked(s, frames, frames.Slice(s, 2, 0, 1).OnesLike(s))
 }
 
+// Padding says how consecutive frames fall into B sets of up to T.
+type Padding struct {
+	Index tensor.Tensor // [B·T]: the frame at each place
+	Mask  tensor.Tensor // as in Sets
+}
+
 // Pad cuts frames [N, D] into consecutive sets of the given lengths.
 func Pad(s *tensor.Scope, frames tensor.Tensor, lengths []int) Sets {
+	return NewPadding(s, lengths).Apply(s, frames)
+}
+
+// NewPadding is the half of Pad that copies from the host.
+func NewPadding(s *tensor.Scope, lengths []int) Padding {
 	longest := slices.Max(lengths)
 	index, mask := make([]int, len(lengths)*longest), make([]float32, len(lengths)*longest)
 	next := 0
@@ -36,8 +47,13 @@ func Pad(s *tensor.Scope, frames tensor.Tensor, lengths []int) Sets {
 			next++
 		}
 	}
-	padded := frames.To(s, tensor.Float32).Take(s, 0, s.Ints(index)).Reshape(s, len(lengths), longest, -1)
-	return masked(s, padded, s.Floats(mask, len(lengths), longest, 1))
+	return Padding{s.Ints(index), s.Floats(mask, len(lengths), longest, 1)}
+}
+
+// Apply is the other half.
+func (p Padding) Apply(s *tensor.Scope, frames tensor.Tensor) Sets {
+	padded := frames.To(s, tensor.Float32).Take(s, 0, p.Index).Reshape(s, p.Mask.Size(0), p.Mask.Size(1), -1)
+	return masked(s, padded, p.Mask)
 }
 
 // Part takes frames [T, D] as those from position start of one set of total frames.

@@ -28,10 +28,11 @@ func (m *Model) BatchSize() int {
 func (m *Model) FrameFeatures(faces []byte, mirror bool) (features [][]float32, err error) {
 	for batch := range slices.Chunk(faces, m.BatchSize()*m.Input.Bytes()) {
 		err = m.Run(tensor.Inference, func(s *tensor.Scope) {
-			images := s.Images(batch, m.Input.Height, m.Input.Width)
-			result := m.Features(s, images)
+			pixels := s.Pixels(batch, m.Input.Height, m.Input.Width)
+			result := m.replayedFeatures(s, pixels)
 			if mirror {
-				result = result.Add(s, m.Features(s, images.Flip(s, 3))).Over(s, 2)
+				plain := result.Clone(s)
+				result = plain.Add(s, m.replayedFeatures(s, pixels.Flip(s, 2))).Over(s, 2)
 			}
 			features = append(features, finiteRows(s, result)...)
 		})
@@ -40,6 +41,17 @@ func (m *Model) FrameFeatures(faces []byte, mirror bool) (features [][]float32, 
 		}
 	}
 	return features, nil
+}
+
+// replayedFeatures hold until the next call.
+func (m *Model) replayedFeatures(s *tensor.Scope, pixels tensor.Tensor) (features tensor.Tensor) {
+	inputs := []tensor.Tensor{pixels}
+	m.graphs.Run(s, inputs, func(pass *tensor.Pass) {
+		features = pass.Segment(s, inputs, func(s *tensor.Scope, in []tensor.Tensor) []tensor.Tensor {
+			return []tensor.Tensor{m.Features(s, in[0].AsImages(s))}
+		})[0]
+	})
+	return features
 }
 
 func finiteRows(s *tensor.Scope, matrix tensor.Tensor) [][]float32 {

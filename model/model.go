@@ -33,6 +33,7 @@ type Runtime struct {
 	Device tensor.Device
 	Mixed  bool
 	Int8   bool // for the backbone, in inference
+	Graphs bool // on a GPU
 }
 
 // NewRuntime resolves a device's name and the settings precision and threads.
@@ -42,7 +43,7 @@ func NewRuntime(device string, settings *config.Settings) (Runtime, error) {
 		err = tensor.SetThreads(settings.Threads)
 	}
 	tensor.PinUploads(settings.Pinned)
-	on := Runtime{opened, settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16(), settings.Precision == "int8"}
+	on := Runtime{opened, settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16(), settings.Precision == "int8", settings.Graphs}
 	if err == nil && on.Int8 && opened != tensor.CPU {
 		err = errors.New("precision int8 is for CPUs: add --device cpu, or set precision=auto")
 	}
@@ -75,6 +76,7 @@ type Model struct {
 	TrainedOn   NameSet
 	FileVersion int // of the format that it was read from
 	script      []byte
+	graphs      *tensor.Graphs // of inference
 }
 
 // New builds a model. Modules that base has start from its weights, and the others from seed. Base may be nil.
@@ -108,7 +110,16 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 		m.Close()
 		return nil, err
 	}
+	m.graphs = m.NewGraphs()
 	return m, nil
+}
+
+// NewGraphs is for a job that repeats with this model. It is nil for foreign code, which may do what no graph can hold.
+func (m *Model) NewGraphs() *tensor.Graphs {
+	if !m.Graphs || m.script != nil {
+		return nil
+	}
+	return &tensor.Graphs{}
 }
 
 func (m *Model) newBackbone(b nn.Builder) nn.Layer {
@@ -145,7 +156,10 @@ func (m *Model) inFittingLayout(foreign nn.Layer) nn.Layer {
 }
 
 // Close frees the weights.
-func (m *Model) Close() { m.Weights.Close() }
+func (m *Model) Close() {
+	m.graphs.Close()
+	m.Weights.Close()
+}
 
 // Size is the number of values in the model's vectors.
 func (m *Model) Size() int { return m.Aggregator.Traits().Size }

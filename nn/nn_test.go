@@ -50,7 +50,7 @@ func TestInitialisationAndNamesArePyTorchs(t *testing.T) {
 
 func TestSavedShapeIsCheckedBeforeAllocation(t *testing.T) {
 	var weights nn.Weights
-	err := tensor.Run(tensor.CPU, tensor.Inference, func(s *tensor.Scope) {
+	err := tensor.Run(tensortest.Device, tensor.Inference, func(s *tensor.Scope) {
 		nn.NewLinear(weights.Builder(s, map[string]tensor.Array{"weight": tensor.FloatArray([]float32{1}, 1, 1)}), 1<<25, 1<<25, false)
 	})
 	testkit.Fails(t, err, "weight has shape [1 1]")

@@ -124,7 +124,7 @@ func (b Builder) store(name string, init Init, shape []int, buffer bool) (t tens
 	name = b.prefix + name
 	b.Scope.In(tensor.Inference, func(s *tensor.Scope) {
 		if b.saved == nil {
-			t = init(s, shape)
+			t = s.OnHost(func(s *tensor.Scope) tensor.Tensor { return init(s, shape) })
 		} else {
 			t = s.FromArray(lookUp(b.saved, name, shape)).To(s, tensor.Float32)
 		}

@@ -25,15 +25,26 @@ BF16 = GPU or torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_su
 
 
 def rate(step: Callable[[], object], count: int) -> float:
-    """As `gridface bench` times: the median of at least five calls and two seconds, after two calls to warm up."""
+    """As `gridface bench` times: the median of at least five rounds and two seconds, after two rounds to warm up."""
+    calls = 10 if GPU else 1
     times: list[float] = []
-    while len(times) < 7 or sum(times) < 2:
+    while len(times) < 7 or sum(times[2:]) < 2:
         start = time.perf_counter()
-        step()
+        for _ in range(calls):
+            step()
         if GPU:
             torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return count / statistics.median(times[2:])
+    return count * calls / statistics.median(times[2:])
+
+
+def loader(count: int, side: int, layout: torch.memory_format) -> Callable[[], Tensor]:
+    """Gives a batch on the device. For a GPU it waits as bytes in pinned memory, where a DataLoader leaves it."""
+    if not GPU:
+        batch = torch.rand(count, 3, side, side).contiguous(memory_format=layout)
+        return lambda: batch
+    pixels = torch.randint(256, (count, 3, side, side), dtype=torch.uint8).contiguous(memory_format=layout).pin_memory()
+    return lambda: pixels.to(DEVICE, non_blocking=True) / 255
 
 
 def flops(step: Callable[[], object]) -> int:
@@ -49,18 +60,24 @@ def for_inference(mode: str, model: Twin, x: Tensor) -> Callable[[Tensor], Tenso
     return torch.jit.freeze(torch.jit.trace(model, x, check_trace=False)) if mode == "tuned" else model
 
 
+def embedding_rate(mode: str, model: Twin, batches: Callable[[], Tensor]) -> float:
+    run = for_inference(mode, model, batches())
+    return rate(lambda: run(batches()).cpu(), len(batches()))
+
+
 def measure(name: str, mode: str, batch: int, figures: dict[str, dict[str, float]]) -> None:
     layout = torch.contiguous_format if mode == "plain" else torch.channels_last
     model, side = build(name).to(DEVICE, memory_format=layout), MODELS[name].side  # type: ignore[call-overload]
     optimizer = torch.optim.SGD([p for p in model.parameters() if p.requires_grad], 1e-4, momentum=0.9, fused=mode != "plain")
-    x = torch.rand(batch, 3, side, side).to(DEVICE, memory_format=layout)
-    mixed = torch.autocast(DEVICE, torch.bfloat16, enabled=mode != "plain" and BF16)
+    batches = loader(batch, side, layout)
+    # A trace cannot hold the weights that autocast has cached.
+    mixed = torch.autocast(DEVICE, torch.bfloat16, enabled=mode != "plain" and BF16, cache_enabled=False)
     loss = torch.compile(model.loss, mode="reduce-overhead" if GPU else None) if mode == "compile" else model.loss
 
     def step() -> None:
         optimizer.zero_grad()
         with mixed:
-            value = loss(x)
+            value = loss(batches())
         value.backward()
         optimizer.step()
 
@@ -69,9 +86,8 @@ def measure(name: str, mode: str, batch: int, figures: dict[str, dict[str, float
         figures["train_peak_bytes"][mode] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
     model.eval()
     with torch.no_grad(), mixed:
-        for key, faces in (("embed_images_per_second", x), ("embed_one_images_per_second", x[: MODELS[name].frames])):
-            run = for_inference(mode, model, faces)
-            figures[key][mode] = rate(lambda: run(faces), len(faces))  # noqa: B023 - it is called at once
+        for key, count in (("embed_images_per_second", batch), ("embed_one_images_per_second", MODELS[name].frames)):
+            figures[key][mode] = embedding_rate(mode, model, loader(count, side, layout))
 
 
 def limits(name: str) -> dict[str, float]:

@@ -65,17 +65,33 @@ func (s *Scope) FromArray(a Array) Tensor {
 	if a.DType.Size() == 0 || Elements(a.Shape)*a.DType.Size() != len(a.Bytes) {
 		Fail("tensor: %d bytes do not fill shape %v of type %d", len(a.Bytes), a.Shape, a.DType)
 	}
-	return s.Nested(func(s *Scope) Tensor {
-		host := s.op(func(out *libtch.Ctensor) {
+	if s.recording {
+		Fail("tensor: a graph cannot hold values from the host, as it would replay the old ones")
+	}
+	const mostPinned = 256 << 20 // pinned memory is never given back
+	if s.device != CPU && pinnedUploads.Load() && len(a.Bytes) > 0 && len(a.Bytes) <= mostPinned {
+		return s.shimOp(func() (shim.Handle, error) {
+			return shim.Upload(a.Bytes, list(a.Shape...)[:len(a.Shape)], int(a.DType), int(s.device))
+		})
+	}
+	return s.OnHost(func(s *Scope) Tensor {
+		return s.op(func(out *libtch.Ctensor) {
 			*out = libtch.AtTensorOfData(unsafe.Pointer(unsafe.SliceData(a.Bytes)),
 				list(a.Shape...), uint(len(a.Shape)), uint(a.DType.Size()), int(a.DType))
 		})
-		if s.device == CPU {
+	})
+}
+
+// OnHost is Nested on the CPU, with the result copied to the scope's device. Random values are then the same on any GPU.
+func (s *Scope) OnHost(body func(*Scope) Tensor) Tensor {
+	device := s.device
+	return s.Nested(func(s *Scope) Tensor {
+		s.device = CPU
+		host := body(s)
+		if device == CPU {
 			return host
-		} else if pinnedUploads.Load() {
-			return s.shimOp(func() (shim.Handle, error) { return shim.Upload(host.pointer(), int(s.device)) })
 		}
-		return s.op(func(out *libtch.Ctensor) { libtch.AtgToDevice(out, host.c(), int32(s.device), int32(a.DType), 0, 0) })
+		return s.op(func(out *libtch.Ctensor) { libtch.AtgToDevice(out, host.c(), int32(device), int32(host.DType()), 0, 0) })
 	})
 }
 
@@ -91,10 +107,17 @@ func (s *Scope) Ints(values []int) Tensor {
 
 // Images turns interleaved RGB bytes into float32 [N, 3, H, W] in 0–255, laid out channels-last.
 func (s *Scope) Images(pixels []byte, height, width int) Tensor {
-	return s.Nested(func(s *Scope) Tensor {
-		shape := []int{len(pixels) / (height * width * 3), height, width, 3}
-		return s.FromArray(Array{Uint8, shape, pixels}).Permute(s, 0, 3, 1, 2).To(s, Float32)
-	})
+	return s.Nested(func(s *Scope) Tensor { return s.Pixels(pixels, height, width).AsImages(s) })
+}
+
+// Pixels is the first half of Images: the bytes as they are, [N, H, W, 3].
+func (s *Scope) Pixels(pixels []byte, height, width int) Tensor {
+	return s.FromArray(Array{Uint8, []int{len(pixels) / (height * width * 3), height, width, 3}, pixels})
+}
+
+// AsImages is the second half of Images.
+func (t Tensor) AsImages(s *Scope) Tensor {
+	return s.Nested(func(s *Scope) Tensor { return t.Permute(s, 0, 3, 1, 2).To(s, Float32) })
 }
 
 // Zeros makes a float32 tensor of zeros.

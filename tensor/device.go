@@ -1,15 +1,19 @@
 package tensor
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
+	"github.com/sirupsen/logrus"
 	"github.com/sugarme/gotch/libtch"
 	"golang.org/x/sys/cpu"
 
+	"github.com/gridface/gridface/tensor/internal/gpu"
 	"github.com/gridface/gridface/tensor/internal/shim"
 )
 
@@ -44,14 +48,42 @@ func OpenDevice(name string) (Device, error) {
 	}
 	switch {
 	case index < gpus:
-		libtch.AtcSetBenchmarkCudnn(1)
+		shim.ExactConvolutions()
 		return Device(index), nil
-	case name == "auto":
+	case name == "auto" && !hasUnusableGPU():
 		return CPU, nil
+	case gpus == 0 && hasUnusableGPU():
+		return CPU, fmt.Errorf("device %s: this machine has a GPU that its LibTorch cannot use, as that is built for CPUs or the driver is too old for it. "+
+			"Build with FLAVOUR=cuda, or update the driver; or else use --device cpu", name)
 	case gpus == 0:
 		return CPU, fmt.Errorf("device %s: LibTorch sees no GPU; use --device cpu, or check nvidia-smi and build with FLAVOUR=cuda", name)
 	}
 	return CPU, fmt.Errorf("device %s: there are %d GPUs, numbered from 0", name, gpus)
+}
+
+// hasUnusableGPU is for a LibTorch that sees none. The driver leaves out those that CUDA_VISIBLE_DEVICES hides.
+func hasUnusableGPU() bool { return shim.CUDAMajor(0) > 0 }
+
+var compiledKernels sync.Map // Device → func() bool
+
+// hasKernels compiles the fused operators for a GPU on the first call.
+func (d Device) hasKernels() bool {
+	compiled, found := compiledKernels.Load(d)
+	if !found {
+		compiled, _ = compiledKernels.LoadOrStore(d, sync.OnceValue(d.compileKernels))
+	}
+	return compiled.(func() bool)()
+}
+
+func (d Device) compileKernels() bool {
+	err := errors.New("this build was made without CUDA's headers")
+	if gpu.HasDriver() {
+		err = gpu.Compile(int(d))
+	}
+	if err != nil {
+		logrus.Warnf("%v runs LibTorch's plain operators, which are slower: %v", d, err)
+	}
+	return err == nil
 }
 
 // GainsFromBF16 reports whether the device has instructions for bf16. Emulating them is far slower than float32.
@@ -98,8 +130,22 @@ func Allocated(work func()) int {
 
 var pinnedUploads atomic.Bool
 
-// PinUploads makes every copy to a GPU go through pinned memory on a second stream, so that a step never waits for one.
+func init() { pinnedUploads.Store(true) }
+
+// PinUploads says whether copies to a GPU go through pinned memory, so that the host does not wait for them.
 func PinUploads(on bool) { pinnedUploads.Store(on) }
+
+// TuneConvolutions says whether cuDNN times its kernels for each new shape, which takes seconds for a network.
+func TuneConvolutions(on bool) { libtch.AtcSetBenchmarkCudnn(int(flag(on))) }
+
+// WithTF32 lets the float32 matrix products of body use a GPU's tensor cores, if the scope is in mixed precision.
+func (s *Scope) WithTF32(body func()) {
+	if s.device != CPU && s.mode.Mixed {
+		shim.TF32Products(true)
+		defer shim.TF32Products(false)
+	}
+	body()
+}
 
 // GPUs is how many LibTorch sees.
 func GPUs() int { return int(libtch.AtcCudaDeviceCount()) }

@@ -34,6 +34,14 @@ func (t Tensor) Equal(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgEqT
 // MatMul is the matrix product over the last two axes.
 func (t Tensor) MatMul(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMatmul, t, u) }
 
+// PlusProduct is keep·t + times·u·v, for batches of matrices.
+func (t Tensor) PlusProduct(s *Scope, keep, times float64, u, v Tensor) Tensor {
+	beta, alpha := libtch.AtsFloat(keep), libtch.AtsFloat(times)
+	defer libtch.AtsFree(beta)
+	defer libtch.AtsFree(alpha)
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgBaddbmm(out, t.c(), u.c(), v.c(), beta, alpha) })
+}
+
 // Plus is t + v.
 func (t Tensor) Plus(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgAddScalar, t, v) }
 

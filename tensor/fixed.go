@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"github.com/gridface/gridface/tensor/internal/fused"
+	"github.com/gridface/gridface/tensor/internal/gpu"
 	"github.com/gridface/gridface/tensor/internal/shim"
 )
 
@@ -18,11 +19,11 @@ func (s *Scope) Edition() Edition { return Edition{generation.Load(), s.mode} }
 func (s *Scope) fixedArithmetic() (fused.Arithmetic, bool) {
 	switch {
 	case s.mode.Mixed:
-		return fused.BFloat16, s.Fuses() && CPU.GainsFromBF16()
+		return fused.BFloat16, s.fusesOnCPU() && CPU.GainsFromBF16()
 	case s.mode.Int8:
-		return fused.Int8, s.Fuses()
+		return fused.Int8, s.fusesOnCPU()
 	}
-	return fused.Float32, s.Fuses()
+	return fused.Float32, s.fusesOnCPU()
 }
 
 // FixedConv is a convolution and its activation whose weights no longer change, prepared for a device and precision.
@@ -43,7 +44,7 @@ func NewFixedConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FixedCon
 		return &FixedConv{fused: conv}
 	}
 	if s.mode.Mixed {
-		weight, bias = weight.To(s, BFloat16), bias.To(s, BFloat16)
+		weight = weight.To(s, BFloat16)
 	}
 	return &FixedConv{nil, weight.Keep(s), bias.Keep(s), c, a}
 }
@@ -53,7 +54,16 @@ func (f *FixedConv) Forward(s *Scope, x Tensor) Tensor {
 	if f.fused != nil {
 		return s.shimOp(func() (shim.Handle, error) { return f.fused.Apply(x.pointer()) })
 	}
-	return s.Nested(func(s *Scope) Tensor { return f.activation.apply(s, x.Conv2d(s, f.weight, f.bias, f.geometry)) })
+	return s.Nested(func(s *Scope) Tensor {
+		if s.device == CPU || !s.Fuses() || f.weight.Size(0)%gpu.LaneWidth != 0 {
+			return f.activation.apply(s, x.Conv2d(s, f.weight, f.bias, f.geometry))
+		}
+		// cuDNN would take one pass for the bias, and another for the activation.
+		return s.normaliseFused(fused.Branch{
+			X: x.Conv2d(s, f.weight, Tensor{}, f.geometry).pointer(), Bias: f.bias.pointer(),
+			Slopes: shim.Handle(f.activation.Slopes.optional()), ReLU: f.activation.ReLU,
+		})
+	})
 }
 
 // Close frees the weights. It accepts nil.
@@ -63,6 +73,8 @@ func (f *FixedConv) Close() {
 	}
 	if f.fused != nil {
 		f.fused.Free()
+	} else {
+		unfixed.Add(1)
 	}
 	f.weight.Close()
 	f.bias.Close()

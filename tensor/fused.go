@@ -4,10 +4,11 @@ import (
 	"github.com/sugarme/gotch/libtch"
 
 	"github.com/gridface/gridface/tensor/internal/fused"
+	"github.com/gridface/gridface/tensor/internal/gpu"
 	"github.com/gridface/gridface/tensor/internal/shim"
 )
 
-// Operators with a fused form for CPUs. GPUs and traces get LibTorch's plain operators, which tests compare them with.
+// Operators with a fused form. Traces get LibTorch's plain operators, which tests compare them with.
 
 // Plainly is Nested without fused operators.
 func (s *Scope) Plainly(body func(*Scope) Tensor) Tensor {
@@ -18,7 +19,11 @@ func (s *Scope) Plainly(body func(*Scope) Tensor) Tensor {
 }
 
 // Fuses reports whether the scope may use fused operators.
-func (s *Scope) Fuses() bool { return s.device == CPU && !s.tracing && !s.plain }
+func (s *Scope) Fuses() bool {
+	return !s.tracing && !s.plain && (s.device == CPU || s.device.hasKernels())
+}
+
+func (s *Scope) fusesOnCPU() bool { return s.device == CPU && s.Fuses() }
 
 // Fixes reports whether weights may be prepared for inference, as nothing learns and nothing is traced.
 func (s *Scope) Fixes() bool { return !s.mode.Training && !s.mode.Gradients && !s.tracing && !s.plain }
@@ -27,8 +32,11 @@ func (s *Scope) fusesChannels(images Tensor) bool {
 	if !s.Fuses() {
 		return false
 	}
-	shape, dtype := images.Shape(), images.DType()
-	return len(shape) == 4 && shape[1]%4 == 0 && Elements(shape) > 0 && (dtype == Float32 || dtype == BFloat16)
+	shape, dtype, lanes := images.Shape(), images.DType(), 4
+	if s.device != CPU {
+		lanes = gpu.LaneWidth
+	}
+	return len(shape) == 4 && shape[1]%lanes == 0 && Elements(shape) > 0 && (dtype == Float32 || dtype == BFloat16)
 }
 
 // Conv is the geometry of a square convolution.
@@ -37,7 +45,7 @@ type Conv = fused.Conv
 // Conv2d convolves [N, C, H, W]. The bias may be absent.
 func (t Tensor) Conv2d(s *Scope, weight, bias Tensor, c Conv) Tensor {
 	weight, c = widenGroups(s, weight, c)
-	if s.Fuses() && !s.mode.Mixed && !bias.Defined() && fused.SuitsWinograd(t.pointer(), weight.pointer(), c) {
+	if s.fusesOnCPU() && !s.mode.Mixed && !bias.Defined() && fused.SuitsWinograd(t.pointer(), weight.pointer(), c) {
 		return s.shimOp(func() (shim.Handle, error) { return fused.Winograd(t.pointer(), weight.pointer()) })
 	}
 	return s.op(func(out *libtch.Ctensor) {
@@ -49,7 +57,7 @@ func (t Tensor) Conv2d(s *Scope, weight, bias Tensor, c Conv) Tensor {
 // so the zeros cost less than they save.
 func widenGroups(s *Scope, weight Tensor, c Conv) (Tensor, Conv) {
 	const wide = 16
-	if c.Groups == 1 || !s.Fuses() {
+	if c.Groups == 1 || !s.fusesOnCPU() {
 		return weight, c
 	}
 	out, narrow := weight.Size(0), weight.Size(1)
@@ -75,7 +83,11 @@ type Window struct {
 // MaxPool pools [N, C, H, W].
 func (t Tensor) MaxPool(s *Scope, w Window) Tensor {
 	if w.Size <= 3 && s.fusesChannels(t) {
-		return s.shimOp(func() (shim.Handle, error) { return fused.MaxPool(t.pointer(), w.Size, w.Stride, w.Pad, w.Ceil) })
+		pool := fused.MaxPool
+		if s.device != CPU {
+			pool = gpu.MaxPool
+		}
+		return s.shimOp(func() (shim.Handle, error) { return pool(t.pointer(), w.Size, w.Stride, w.Pad, w.Ceil) })
 	}
 	return s.op(func(out *libtch.Ctensor) {
 		libtch.AtgMaxPool2d(out, t.c(), twice(w.Size), 2, twice(w.Stride), 2, twice(w.Pad), 2, twice(1), 2, flag(w.Ceil))
@@ -131,9 +143,7 @@ func Normalise(s *Scope, branches ...Branch) Tensor {
 		}
 	}
 	if len(all) == len(branches) {
-		return s.shimOp(func() (shim.Handle, error) {
-			return fused.Normalise(all, s.mode.Training, s.normMomentum(), NormEpsilon)
-		})
+		return s.normaliseFused(all...)
 	}
 	return s.Nested(func(s *Scope) Tensor {
 		const cudnn = 1
@@ -150,18 +160,27 @@ func Normalise(s *Scope, branches ...Branch) Tensor {
 	})
 }
 
+func (s *Scope) normaliseFused(branches ...fused.Branch) Tensor {
+	normalise := fused.Normalise
+	if s.device != CPU {
+		normalise = gpu.Normalise
+	}
+	return s.shimOp(func() (shim.Handle, error) {
+		return normalise(branches, s.mode.Training, s.normMomentum(), NormEpsilon)
+	})
+}
+
 // PReLU scales negative values by one slope, or by one for each channel.
 func (t Tensor) PReLU(s *Scope, slopes Tensor) Tensor {
 	if s.fusesChannels(t) {
-		only := []fused.Branch{{X: t.pointer(), Slopes: slopes.pointer()}}
-		return s.shimOp(func() (shim.Handle, error) { return fused.Normalise(only, false, 0, 0) })
+		return s.normaliseFused(fused.Branch{X: t.pointer(), Slopes: slopes.pointer()})
 	}
 	return Activation{Slopes: slopes}.apply(s, t)
 }
 
-// CanWarpCells is true for RGB images that need no gradient, where the scope Fuses.
+// CanWarpCells is true for RGB images that need no gradient, on a CPU where the scope Fuses.
 func (t Tensor) CanWarpCells(s *Scope) bool {
-	return s.Fuses() && t.Size(1) == 3 && !libtch.AtRequiresGrad(t.c())
+	return s.fusesOnCPU() && t.Size(1) == 3 && !libtch.AtRequiresGrad(t.c())
 }
 
 // WarpCells samples RGB images through matrices [N, cells², 9], as Sample would at the projected pixel centres,

@@ -18,19 +18,32 @@ import (
 
 type draw func(name string, low, high int) int
 
-// onEveryKernel checks a property with each instruction set that this CPU has.
-func onEveryKernel(t *testing.T, property func(t *rapid.T, s *tensor.Scope, b nn.Builder, draw draw)) {
+type property func(t *rapid.T, s *tensor.Scope, b nn.Builder, draw draw)
+
+func (p property) check(t *testing.T, device tensor.Device) {
+	testkit.Property(t, func(t *rapid.T) {
+		tensortest.RunOn(t, device, tensor.Training, func(s *tensor.Scope, b nn.Builder, _ *nn.Weights) {
+			if !s.Fuses() {
+				t.Fatalf("%v has no fused operators", device)
+			}
+			p(t, s, b, func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) })
+		})
+	})
+}
+
+// onEveryKernel checks a property on the tests' GPU, or else with each instruction set that this CPU has.
+func onEveryKernel(t *testing.T, p property) {
+	if tensortest.Device != tensor.CPU {
+		p.check(t, tensortest.Device)
+		return
+	}
 	defer fused.UseLanes(0)
 	for _, lanes := range []int{4, 8, 16} {
 		t.Run(fmt.Sprint(lanes, " lanes"), func(t *testing.T) {
 			if !fused.UseLanes(lanes) {
 				t.Skip("this CPU lacks the instructions")
 			}
-			testkit.Property(t, func(t *rapid.T) {
-				tensortest.Run(t, tensor.Training, func(s *tensor.Scope, b nn.Builder, _ *nn.Weights) {
-					property(t, s, b, func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) })
-				})
-			})
+			p.check(t, tensor.CPU)
 		})
 	}
 }
@@ -105,10 +118,28 @@ func TestFusedNormalisation(t *testing.T) {
 	})
 }
 
+// Here a GPU's sums span many blocks, and its channels several tiles.
+func TestFusedOperatorsOnLargeTensors(t *testing.T) {
+	tensortest.Run(t, tensor.Training, func(s *tensor.Scope, _ nn.Builder, _ *nn.Weights) {
+		for _, shape := range [][]int{{6, 528, 15, 13}, {40, 8, 101, 90}, {300, 64, 1, 1}} {
+			channels := shape[1]
+			// Slopes of 1 are smooth at 0, where rounding may take either side.
+			inputs := []tensor.Tensor{s.Normal(shape...).Plus(s, 30).ChannelsLast(s), s.Normal(channels), s.Normal(channels), s.Zeros(channels).Plus(s, 1), s.Zeros(channels), s.Zeros(channels)}
+			agree(t, s, 2e-3, 4, inputs, func(s *tensor.Scope, in []tensor.Tensor) tensor.Tensor {
+				norm := tensor.Norm{Weight: in[1], Bias: in[2], Mean: in[4], Variance: in[5]}
+				return tensor.Normalise(s, tensor.Branch{X: in[0], Norm: norm, Activation: tensor.Activation{Slopes: in[3]}})
+			})
+			agree(t, s, 1e-6, 1, inputs[:1], func(s *tensor.Scope, in []tensor.Tensor) tensor.Tensor {
+				return in[0].MaxPool(s, tensor.Window{Size: 3, Stride: 2, Pad: 1})
+			})
+		}
+	})
+}
+
 // The kernels compute in float32, so bf16 in and out must equal float32 between two roundings.
 func TestFusedOperatorsInBF16(t *testing.T) {
 	onEveryKernel(t, func(t *rapid.T, s *tensor.Scope, b nn.Builder, draw draw) {
-		channels := 4 * draw("channels", 1, 8)
+		channels := 8 * draw("channels", 1, 4)
 		x, norm := s.Normal(2, channels, draw("height", 2, 9), draw("width", 2, 9)).To(s, tensor.BFloat16), tensor.Norm(nn.NewBatchNorm(b, channels))
 		slope := s.Floats([]float32{0.1}, 1)
 		for _, f := range []nn.Func{
@@ -205,7 +236,9 @@ func TestFusedOperatorsDoNotHideNaN(t *testing.T) {
 				"pooling": x.MaxPool(s, tensor.Window{Size: 2, Stride: 2}),
 				"ReLU":    tensor.Normalise(s, tensor.Branch{X: x, Norm: tensor.Norm(nn.NewBatchNorm(b, 128)), Activation: tensor.Activation{ReLU: true}}),
 				"int8":    nn.NewConvNormReLU(b, 128, 16, 1, 1).Forward(s, x),
-				"warp":    s.Zeros(1, 3, 4, 4).WarpCells(s, s.Floats(values[:9], 1, 1, 9), 1, 0, 0.05),
+				"warp": s.OnHost(func(s *tensor.Scope) tensor.Tensor {
+					return s.Zeros(1, 3, 4, 4).WarpCells(s, s.Floats(values[:9], 1, 1, 9), 1, 0, 0.05)
+				}),
 			} {
 				if !math.IsNaN(y.Sum(s).Float(s)) {
 					t.Errorf("%s lost the NaN at %d", name, at)

@@ -43,6 +43,7 @@ type Scope struct {
 	mode          Mode
 	tracing       bool
 	plain         bool
+	recording     bool // a CUDA graph
 	earlyMomentum float64
 	thread        uintptr
 	parent        *Scope
@@ -87,7 +88,7 @@ func (s *Scope) Tracing() bool { return s.tracing }
 // In calls body with a child scope in another mode, and frees what it made but did not Return.
 func (s *Scope) In(mode Mode, body func(*Scope)) {
 	s.enter()
-	child := &Scope{device: s.device, mode: mode, tracing: s.tracing, plain: s.plain, earlyMomentum: s.earlyMomentum, thread: s.thread, parent: s}
+	child := &Scope{device: s.device, mode: mode, tracing: s.tracing, plain: s.plain, recording: s.recording, earlyMomentum: s.earlyMomentum, thread: s.thread, parent: s}
 	defer child.close()
 	if mode != s.mode || s.parent == nil {
 		defer shim.SwapModes(shim.SwapModes(shim.Modes{

@@ -65,6 +65,11 @@ func (t Tensor) slice(s *Scope, axis, start, end, step int) Tensor {
 	})
 }
 
+// Windows lists every run of size positions along an axis, in a new last axis.
+func (t Tensor) Windows(s *Scope, axis, size int) Tensor {
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgUnfold(out, t.c(), int64(axis), int64(size), 1) })
+}
+
 // Take picks the positions in the vector index along an axis.
 func (t Tensor) Take(s *Scope, axis int, index Tensor) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgIndexSelect(out, t.c(), int64(axis), index.c()) })

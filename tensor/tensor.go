@@ -117,24 +117,25 @@ func (t Tensor) Grad(s *Scope) Tensor {
 	return grad
 }
 
-// TakeGrad is Grad, and leaves zeros in its place.
-func (t Tensor) TakeGrad(s *Scope) Tensor {
-	grad := t.Grad(s)
-	if !grad.Defined() {
-		return grad
-	}
-	taken := grad.Times(s, 1)
-	s.unary(libtch.AtgZero_, grad)
-	return taken
-}
-
 // Detach returns the same values, through which no gradient flows.
 func (t Tensor) Detach(s *Scope) Tensor { return s.unary(libtch.AtgDetach, t) }
 
+// Clone copies t's values into memory of their own, outside autograd.
+func (t Tensor) Clone(s *Scope) Tensor {
+	clone := s.unary(libtch.AtgEmptyLike, t)
+	clone.Overwrite(s, t)
+	return clone
+}
+
 // Assign overwrites t's values with source's, outside autograd.
 func (t Tensor) Assign(s *Scope, source Tensor) {
+	generation.Add(1)
+	t.Overwrite(s, source)
+}
+
+// Overwrite is Assign for a tensor that is neither a weight nor a statistic, so that nothing was prepared from it.
+func (t Tensor) Overwrite(s *Scope, source Tensor) {
 	s.In(Inference, func(*Scope) {
-		generation.Add(1)
 		libtch.AtCopy_(t.c(), source.c())
 		check()
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gridface/gridface/cluster"
+	"github.com/gridface/gridface/tensor"
 )
 
 // batch is a process's part of the input of one step: pixels, or else the features of its frames.
@@ -65,6 +66,17 @@ func (b batch) slice(first, end int) batch {
 	b.pixels, b.features, b.targets = rows(b.pixels, b.images, from, to), rows(b.features, b.images, from, to), rows(b.targets, b.images, from, to)
 	b.labels, b.images, b.first = b.labels[first:end], to-from, b.first+first
 	return b
+}
+
+// share is the part of the whole batch's images that this holds.
+func (b batch) share() float64 { return float64(b.images) / float64(b.whole.images) }
+
+// rowsOf cuts this batch's items out of a matrix for the whole, which may be absent.
+func (b batch) rowsOf(s *tensor.Scope, whole tensor.Tensor) tensor.Tensor {
+	if !whole.Defined() {
+		return whole
+	}
+	return whole.Slice(s, 0, b.first, b.first+len(b.labels))
 }
 
 func rows[T any](values []T, count, from, to int) []T {

@@ -68,6 +68,9 @@ func Bench(ctx context.Context, c *config.Settings, on model.Runtime, group *clu
 			return err
 		}
 		step++
+		if step%c.Train.LogEvery == 0 {
+			l.meter.reset()
+		}
 		return l.step(b, step-1, 1e-4)
 	})
 	if err != nil {
@@ -122,23 +125,37 @@ func randomBatch(c *config.Settings, st stage, classes int) (b batch) {
 	return b
 }
 
-// imagesPerSecond is from the median of at least five calls and two seconds, after two calls to warm up.
+// imagesPerSecond is from the median of at least five rounds and two seconds, after two rounds to warm up.
+// A round on a GPU is ten calls, as the host runs ahead of the device in training.
 func imagesPerSecond(ctx context.Context, on model.Runtime, group *cluster.Group, images int, call func() error) (float64, error) {
 	const warmUp, fewest = 2, 5
+	calls := 1
+	if on.Device != tensor.CPU {
+		calls = 10
+	}
 	var times []time.Duration
-	for began := time.Now(); ; {
+	var timed time.Duration
+	for enough := false; !enough; {
 		start := time.Now()
-		if err := cmp.Or(call(), on.Run(tensor.Inference, (*tensor.Scope).Synchronize), ctx.Err()); err != nil {
+		for range calls {
+			if err := cmp.Or(call(), ctx.Err()); err != nil {
+				return 0, err
+			}
+		}
+		if err := on.Run(tensor.Inference, (*tensor.Scope).Synchronize); err != nil {
 			return 0, err
 		}
-		enough, err := cluster.Exchange(group, len(times)+1 >= warmUp+fewest && time.Since(began) > 2*time.Second)
-		if times = append(times, time.Since(start)); err != nil {
-			return 0, err
-		} else if enough[0] {
-			break
+		times = append(times, time.Since(start))
+		if len(times) > warmUp {
+			timed += times[len(times)-1]
 		}
+		verdicts, err := cluster.Exchange(group, len(times) >= warmUp+fewest && timed > 2*time.Second)
+		if err != nil {
+			return 0, err
+		}
+		enough = verdicts[0]
 	}
 	times = times[warmUp:]
 	slices.Sort(times)
-	return float64(images) / times[len(times)/2].Seconds(), nil
+	return float64(images*calls) / times[len(times)/2].Seconds(), nil
 }

@@ -7,17 +7,17 @@ import (
 	"testing"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/pipeline"
-	"github.com/gridface/gridface/tensor"
 )
 
 // These files were written by format version 1. They must always open, and are never made again.
 const version1 = "../testdata/v1/"
 
 func TestVersion1ModelGivesItsVectors(t *testing.T) {
-	m := testkit.Must(model.Open(version1+"model.safetensors", model.Runtime{Device: tensor.CPU}))
+	m := testkit.Must(model.Open(version1+"model.safetensors", model.Runtime{Device: tensortest.Device, Graphs: true}))
 	defer m.Close()
 	sets := testkit.Must(data.FindInputs([]string{version1 + "faces/1", version1 + "faces/2/1.png"}, true, nil))
 	var got, want [][]float32
@@ -37,7 +37,7 @@ func TestVersion1CheckpointContinues(t *testing.T) {
 	c := testkit.Must(readState(testkit.Must(model.Read(folder + "/checkpoints/step-000000004.safetensors")))).Settings
 	c.Train.Steps = 6
 	result := mustRun(t, Job{
-		Settings: c, Runtime: model.Runtime{Device: tensor.CPU}, Folder: folder,
+		Settings: c, Runtime: model.Runtime{Device: tensortest.Device, Graphs: true}, Folder: folder,
 		People: testkit.Must(data.FindPeople(version1+"faces", "", nil)), Loader: data.NewLoader(c.Input, data.Alignment{}, 0),
 	})
 	if lines, _, err := readMetrics(folder+"/"+MetricsName, 1<<20); err != nil || result.Steps != 6 || lines[0].Step <= 4 {

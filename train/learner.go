@@ -60,12 +60,16 @@ type learner struct {
 	headWeights nn.Weights
 	optimizer   *optimizer
 	meter       meter
+	figureNames []string       // of what the forward pass measures
+	graphs      *tensor.Graphs // nil where steps are not replayed
 }
 
 // newLearner prepares a stage. With ownClassifier, a softmax loss trains the classifier that the model keeps.
 func newLearner(t *trainee, st stage, classes int, ownClassifier bool) (*learner, error) {
 	l := &learner{trainee: t, stage: st, optimizer: &optimizer{}}
-	l.meter.reset()
+	if t.group == nil { // a graph cannot hold the exchange of gradients
+		l.graphs = t.NewGraphs()
+	}
 	err := t.Run(tensor.Inference, func(s *tensor.Scope) {
 		s.Seed(data.Random(t.settings.Seed, st.name+" head", 0).Uint64())
 		b := l.headWeights.Builder(s, nil)
@@ -102,6 +106,7 @@ func newLearner(t *trainee, st stage, classes int, ownClassifier bool) (*learner
 				}
 			}
 		}
+		l.takeLeaders(s, slices.Concat(t.Weights.Stored, t.priorWeights.Stored, l.headWeights.Stored))
 		l.reducer = t.group.NewReducer(s, shared)
 		l.optimizer = newOptimizer(s, st.optimizer, t.settings.Train, learning)
 	})
@@ -110,6 +115,25 @@ func newLearner(t *trainee, st stage, classes int, ownClassifier bool) (*learner
 		return nil, err
 	}
 	return l, nil
+}
+
+// takeLeaders gives every process the leader's values. Machines may round differently, even when they draw weights.
+func (l *learner) takeLeaders(s *tensor.Scope, tensors []tensor.Named) {
+	if l.group == nil {
+		return
+	}
+	for _, t := range tensors {
+		if t.Tensor.DType() != tensor.Float32 || l.isSharded(t.Name) {
+			continue
+		}
+		s.In(tensor.Inference, func(s *tensor.Scope) {
+			own := t.Tensor
+			if !l.group.Leads() {
+				own = own.ZerosLike(s)
+			}
+			t.Tensor.Assign(s, l.group.Sum(s, own))
+		})
+	}
 }
 
 func (l *learner) newLoss(b nn.Builder, features, classes int) loss.Loss {
@@ -139,6 +163,7 @@ func (l *learner) newLoss(b nn.Builder, features, classes int) loss.Loss {
 }
 
 func (l *learner) close() {
+	l.graphs.Close()
 	l.reducer.Close()
 	l.headWeights.Close()
 	l.optimizer.state.Close()

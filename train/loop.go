@@ -153,15 +153,7 @@ func (l *loop) review(ctx context.Context, rate float64, validating, saving bool
 
 // shareStatistics gives every process the leader's running statistics, so that all validate and keep one model.
 func (l *loop) shareStatistics(s *tensor.Scope) {
-	for _, t := range l.Weights.Stored {
-		if t.Buffer && l.Group != nil && t.Tensor.DType() == tensor.Float32 {
-			own := t.Tensor
-			if !l.Group.Leads() {
-				own = own.ZerosLike(s)
-			}
-			t.Tensor.Assign(s, l.Group.Sum(s, own))
-		}
-	}
+	l.takeLeaders(s, slices.DeleteFunc(slices.Clone(l.Weights.Stored), func(t tensor.Named) bool { return !t.Buffer }))
 }
 
 func (l *loop) validate(ctx context.Context) error {

@@ -2,58 +2,62 @@ package train
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/tensor"
 )
 
-// figure is a part of something that is measured in each step.
-type figure struct {
-	name  string
-	value tensor.Tensor
-}
-
-// meter adds up figures on the device, so that a step never waits for a GPU.
+// meter leaves each step's figures on the device until they are logged, so that a step never waits for a GPU.
 type meter struct {
-	sums  map[string]tensor.Tensor
-	steps int
+	names   []string
+	vectors []tensor.Tensor // joined, they have a value for each name
+	steps   int
 }
 
-func (m *meter) add(s *tensor.Scope, figures ...figure) {
-	s.In(tensor.Inference, func(s *tensor.Scope) {
-		for _, f := range figures {
-			sum := f.value.Detach(s).Reshape(s, 1)
-			if earlier, found := m.sums[f.name]; found {
-				sum = sum.Add(s, earlier)
-				earlier.Close()
-			}
-			m.sums[f.name] = sum.Keep(s)
+// add takes a part of each named figure. The vector may be absent.
+func (m *meter) add(s *tensor.Scope, names []string, vector tensor.Tensor) {
+	if vector.Defined() {
+		m.names = append(m.names, names...)
+		m.vectors = append(m.vectors, vector.Clone(s).Keep(s)) // a graph would overwrite it
+	}
+}
+
+func asVector(s *tensor.Scope, scalars ...tensor.Tensor) tensor.Tensor {
+	return s.With(tensor.Inference, func(s *tensor.Scope) tensor.Tensor {
+		parts := make([]tensor.Tensor, len(scalars))
+		for i, scalar := range scalars {
+			parts[i] = scalar.Reshape(s, 1)
 		}
+		return tensor.Concat(s, 0, parts...)
 	})
 }
 
 // take returns the means since the last call, with the parts of all processes.
 func (m *meter) take(s *tensor.Scope, group *cluster.Group) map[string]float64 {
 	defer m.reset()
-	names, means := slices.Sorted(maps.Keys(m.sums)), map[string]float64{}
-	sums := make([]tensor.Tensor, len(names))
-	for i, name := range names {
-		sums[i] = m.sums[name]
+	own := map[string]float64{}
+	for i, value := range tensor.Concat(s, 0, m.vectors...).Floats(s) {
+		own[m.names[i]] += float64(value) / float64(m.steps)
 	}
-	for i, sum := range group.Sum(s, tensor.Concat(s, 0, sums...)).Floats(s) {
-		means[names[i]] = float64(sum) / float64(m.steps)
+	parts, err := cluster.Exchange(group, own)
+	if err != nil {
+		tensor.Fail("%w", err)
+	}
+	means := map[string]float64{}
+	for _, part := range parts {
+		for name, mean := range part {
+			means[name] += mean
+		}
 	}
 	return means
 }
 
 func (m *meter) reset() {
-	for _, sum := range m.sums {
-		sum.Close()
+	for _, vector := range m.vectors {
+		vector.Close()
 	}
-	*m = meter{sums: map[string]tensor.Tensor{}}
+	*m = meter{}
 }
 
 // diagnose says what is wrong with a run, if anything, and whether it is past recovery.

@@ -9,80 +9,115 @@ import (
 
 // step learns from this process's part of a batch. Its randomness depends only on the seed and the step, so a run
 // can resume exactly. Every loss here is a part, and the parts of all processes and chunks add up to the batch's.
+// Nothing in it waits for a GPU.
 func (l *learner) step(b batch, step int, rate float64) error {
 	mode := tensor.Training
 	mode.Training = !slices.Contains(l.settings.Train.Freeze, frozenStatistics)
 	chunks := b.chunks(l.settings.Train.Chunk)
+	tensor.TuneConvolutions(l.tunesConvolutions())
+	defer tensor.TuneConvolutions(false)
 	err := l.Run(mode, func(s *tensor.Scope) {
 		if l.fromScratch {
 			s.AverageStatistics(step)
 		}
-		seed := data.Random(l.settings.Seed, l.stage.name+" noise", step).Uint64()
-		forward := func(s *tensor.Scope, chunk batch) *objective {
-			s.Seed(seed + uint64(chunk.first))
-			o := &objective{learner: l, s: s, share: float64(chunk.images) / float64(b.whole.images)}
-			o.compute(chunk)
-			return o
-		}
-		var only *objective
-		var gradients tensor.Tensor
+		var directions []tensor.Tensor
 		if len(chunks) == 1 {
-			only = forward(s, b)
+			directions = l.directionsAtOnce(s, b, step)
+		} else {
+			directions = l.directionsInChunks(s, b, chunks, step)
 		}
-		if l.stage.recognises {
-			gradients = l.recognitionGradients(s, featuresOf(s, only, chunks, forward), b, step)
-		}
-		for i, chunk := range chunks {
-			s.In(s.Mode(), func(s *tensor.Scope) {
-				o := only
-				if o == nil {
-					o = forward(s, chunk)
-				}
-				l.meter.add(s, o.figures...)
-				if total := o.withGradients(s, gradients, chunk); i < len(chunks)-1 {
-					total.Backward(s)
-				} else {
-					l.reducer.Backward(s, total)
-				}
-			})
-		}
+		l.optimizer.step(s, directions, step, rate)
 		l.meter.steps++
-		l.optimizer.step(s, step, rate)
 	})
 	return explainMemory(err, chunks[0].images)
 }
 
-// featuresOf is the first pass of gradient caching (Gao et al. 2021): several chunks keep no activations, and are
-// computed again once the gradients of their features are known.
-func featuresOf(s *tensor.Scope, only *objective, chunks []batch, forward func(*tensor.Scope, batch) *objective) tensor.Tensor {
-	if only != nil {
-		return only.features
+// tunesConvolutions is true where cuDNN's seconds of trials pay: in a long stage whose batches have one shape.
+func (l *learner) tunesConvolutions() bool {
+	const fewestSteps = 5000
+	sets := l.settings.Sets
+	return l.stage.steps >= fewestSteps && (!l.stage.sets || sets.MinFrames == sets.MaxFrames)
+}
+
+// directionsAtOnce has the network's two passes as segments that a GPU can replay. The recognition loss between them
+// follows the labels, which change its shapes.
+func (l *learner) directionsAtOnce(s *tensor.Scope, b batch, step int) (directions []tensor.Tensor) {
+	uploaded := l.upload(s, b).list()
+	l.seed(s, b, step)
+	l.graphs.Run(s, uploaded, func(pass *tensor.Pass) {
+		out := outputsFrom(pass.Segment(s, uploaded, func(s *tensor.Scope, in []tensor.Tensor) []tensor.Tensor {
+			return l.forward(s, inputsFrom(in), b.share()).list()
+		}))
+		l.meter.add(s, l.figureNames, out.figures)
+		gradients := b.rowsOf(s, l.recognitionGradients(s, out.features, b, step))
+		directions = pass.Segment(s, []tensor.Tensor{gradients}, func(s *tensor.Scope, in []tensor.Tensor) []tensor.Tensor {
+			l.reducer.Backward(s, out.lossWith(s, in[0]))
+			return l.optimizer.directions(s)
+		})
+	})
+	return directions
+}
+
+// directionsInChunks is gradient caching (Gao et al. 2021): the chunks first keep no activations, and are computed
+// again once the gradients of their features are known.
+func (l *learner) directionsInChunks(s *tensor.Scope, b batch, chunks []batch, step int) []tensor.Tensor {
+	forward := func(s *tensor.Scope, chunk batch) outputs {
+		l.seed(s, chunk, step)
+		return l.forward(s, l.upload(s, chunk), chunk.share())
 	}
-	mode, features := s.Mode(), make([]tensor.Tensor, len(chunks))
-	mode.Gradients = false
+	var gradients tensor.Tensor
+	if l.stage.recognises {
+		mode, features := s.Mode(), make([]tensor.Tensor, len(chunks))
+		mode.Gradients = false
+		for i, chunk := range chunks {
+			features[i] = s.With(mode, func(s *tensor.Scope) tensor.Tensor { return forward(s, chunk).features })
+		}
+		gradients = l.recognitionGradients(s, tensor.Concat(s, 0, features...), b, step)
+	}
 	for i, chunk := range chunks {
-		features[i] = s.With(mode, func(s *tensor.Scope) tensor.Tensor { return forward(s, chunk).features })
+		s.In(s.Mode(), func(s *tensor.Scope) {
+			out := forward(s, chunk)
+			l.meter.add(s, l.figureNames, out.figures)
+			loss := out.lossWith(s, chunk.rowsOf(s, gradients))
+			if i < len(chunks)-1 {
+				loss.Backward(s)
+			} else {
+				l.reducer.Backward(s, loss)
+			}
+		})
 	}
-	return tensor.Concat(s, 0, features...)
+	return l.optimizer.directions(s)
+}
+
+func (l *learner) seed(s *tensor.Scope, chunk batch, step int) {
+	s.Seed(data.Random(l.settings.Seed, l.stage.name+" noise", step).Uint64() + uint64(chunk.first))
 }
 
 // recognitionGradients takes the recognition loss over the features of all processes, and returns their gradients.
-func (l *learner) recognitionGradients(s *tensor.Scope, own tensor.Tensor, b batch, step int) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
-		all, processes := l.group.Stack(s, own.To(s, tensor.Float32), b.first, len(b.whole.labels)), float64(l.group.Size())
-		unit := all.Unit(s)
-		spread := unit.Sub(s, unit.Mean(s, 0)).Square(s).Sum(s, 1).Mean(s).Over(s, processes)
+// They are absent in a stage without that loss.
+func (l *learner) recognitionGradients(s *tensor.Scope, own tensor.Tensor, b batch, step int) (gradients tensor.Tensor) {
+	if !l.stage.recognises {
+		return gradients
+	}
+	s.WithTF32(func() {
+		gradients = s.Exact(func(s *tensor.Scope) tensor.Tensor {
+			all := l.group.Stack(s, own.To(s, tensor.Float32), b.first, len(b.whole.labels))
+			processes := float64(l.group.Size())
+			unit := all.Unit(s)
+			spread := unit.Sub(s, unit.Mean(s, 0)).Square(s).Sum(s).Over(s, float64(all.Size(0))*processes)
 
-		all.SetTrainable(s, true)
-		if l.shard != nil {
-			l.shard.Random = data.Random(l.settings.Seed+uint64(l.shard.First), l.stage.name+" classes", step)
-		}
-		part := l.head.Forward(s, all, b.whole.labels)
-		if l.shard == nil { // every process has computed the whole
-			part = part.Over(s, processes)
-		}
-		part.Backward(s)
-		l.meter.add(s, figure{"recognition", part}, figure{totalFigure, part}, figure{spreadFigure, spread})
-		return l.group.Sum(s, all.Grad(s))
+			all.SetTrainable(s, true)
+			if l.shard != nil {
+				l.shard.Random = data.Random(l.settings.Seed+uint64(l.shard.First), l.stage.name+" classes", step)
+			}
+			part := l.head.Forward(s, all, b.whole.labels)
+			if l.shard == nil && l.group != nil { // every process has computed the whole
+				part = part.Over(s, processes)
+			}
+			part.Backward(s)
+			l.meter.add(s, []string{"recognition", totalFigure, spreadFigure}, asVector(s, part, part, spread))
+			return l.group.Sum(s, all.Grad(s))
+		})
 	})
+	return gradients
 }

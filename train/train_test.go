@@ -17,6 +17,7 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/internal/progress"
+	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
@@ -41,7 +42,7 @@ func newJob(t *testing.T, root, recipe, set string, base *model.File) Job {
 	}
 	c := testkit.Must(config.Load(sources))
 	return Job{
-		Settings: c, Runtime: model.Runtime{Device: tensor.CPU}, Base: base, Folder: filepath.Join(t.TempDir(), "run [1]"),
+		Settings: c, Runtime: model.Runtime{Device: tensortest.Device, Graphs: true}, Base: base, Folder: filepath.Join(t.TempDir(), "run [1]"),
 		People: testkit.Must(data.FindPeople(root, "", nil)), Loader: data.NewLoader(c.Input, data.Alignment{}, 1<<30),
 	}
 }
@@ -124,7 +125,8 @@ func TestInterruptedRunsEndBitIdentical(t *testing.T) {
 				continue
 			}
 			testkit.OK(t, err)
-			if stops < 3 || got.Steps != want.Steps || !bytes.Equal(testkit.Must(os.ReadFile(got.Model)), testkit.Must(os.ReadFile(want.Model))) {
+			identical := bytes.Equal(testkit.Must(os.ReadFile(got.Model)), testkit.Must(os.ReadFile(want.Model)))
+			if stops < 3 || got.Steps != want.Steps || tensortest.Repeatable && !identical {
 				t.Errorf("%v differs after %d stops", recipe, stops)
 			}
 			break

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gridface/gridface/data/synthetic"
+	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 )
 
@@ -53,7 +54,7 @@ func fails(t *testing.T, line string, phrases ...string) {
 
 func read(path string) string { return string(testkit.Must(os.ReadFile(path))) }
 
-const tiny = " --device cpu --set input.width=32 --set input.height=32 --set train.batch=16 --set train.steps=8 --set sets.max_frames=4 " +
+var tiny = " --device " + tensortest.Device.String() + " --set input.width=32 --set input.height=32 --set train.batch=16 --set train.steps=8 --set sets.max_frames=4 " +
 	"--set sets.min_frames=3 --set stages.aggregator.batch=64 --set stages.sets.batch=32 --set stages.mapping.batch=32 "
 
 // inWorkshop moves to a folder with faces/ to train on, and others/ to test on.
@@ -161,7 +162,7 @@ func TestOpenSetIdentificationByClassifier(t *testing.T) {
 
 func TestAblationContinuesAndSharesRuns(t *testing.T) {
 	inWorkshop(t)
-	const line = "ablate --data faces --test others --out study --seeds 2 --variants no-rectifier,grid-8,no-prior,adaptive,wide:rectifier.gain=0.2" + tiny
+	line := "ablate --data faces --test others --out study --seeds 2 --variants no-rectifier,grid-8,no-prior,adaptive,wide:rectifier.gain=0.2" + tiny
 	first := succeeds(t, line, "no-prior", "wide", "clips", "±", "→")
 	stdout, stderr := run(t, 0, line)
 	if stdout != first || strings.Contains(stderr, "training on") || len(testkit.Must(filepath.Glob("study/*/seed-*"))) != 8 {
@@ -224,7 +225,7 @@ type program struct {
 }
 
 func startTraining(t *testing.T, folder string, prefix ...string) program {
-	return start(t, "train --data faces --out "+folder+tiny+"--set train.stages=prior,photos --set train.steps=80 --set train.checkpoint_every=2 "+
+	return start(t, "train --data faces --out "+folder+tiny+" --device cpu "+"--set train.stages=prior,photos --set train.steps=80 --set train.checkpoint_every=2 "+
 		"--set train.log_every=1 --set loss.prior=0.1 --set stages.prior.length=0.25", prefix...)
 }
 

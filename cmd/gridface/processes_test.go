@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
@@ -68,7 +69,17 @@ func launched(t *testing.T, line string, phrases ...string) {
 	testkit.Contains(t, p.log.String(), phrases...)
 }
 
-func on(devices string) string { return strings.Replace(tiny, "--device cpu", "--devices "+devices, 1) }
+func on(devices string) string {
+	return strings.Replace(tiny, "--device "+tensortest.Device.String(), "--devices "+devices, 1)
+}
+
+// twoDevices are GPUs where the tests have two.
+func twoDevices() string {
+	if tensortest.Device != tensor.CPU && tensor.GPUs() >= 2 {
+		return "0,1"
+	}
+	return "cpu,cpu"
+}
 
 func TestProcessesAndChunksTakeTheSameSteps(t *testing.T) {
 	withBase(t)
@@ -82,7 +93,7 @@ func TestProcessesAndChunksTakeTheSameSteps(t *testing.T) {
 		succeeds(t, line+"-one"+tiny+steps(3))
 		succeeds(t, line+"-chunks"+tiny+steps(2)+" --set train.chunk=8")
 		sameCheckpoints(t, 2, name+"-chunks", name+"-one")
-		launched(t, line+"-two"+on("cpu,cpu")+steps(2)+" --set train.chunk=8", "2 processes")
+		launched(t, line+"-two"+on(twoDevices())+steps(2)+" --set train.chunk=8", "2 processes")
 		sameCheckpoints(t, 2, name+"-two", name+"-one")
 		if name != "arcface" {
 			continue

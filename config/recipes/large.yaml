@@ -8,6 +8,7 @@ train:
   optimizer: sgd
   learning_rate: 0.1
   weight_decay: 0.0005
+  clip: 5
   schedule: polynomial
   warmup: 0.05
   log_every: 100

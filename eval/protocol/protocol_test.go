@@ -14,11 +14,11 @@ import (
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
+	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/internal/textfile"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/pipeline"
-	"github.com/gridface/gridface/tensor"
 )
 
 var size = config.Input{Width: 32, Height: 32}
@@ -54,7 +54,7 @@ func (s standIns) add(name, person string) {
 func evaluate(t *testing.T, name string, source protocol.Source) *eval.Result {
 	t.Helper()
 	c := testkit.Must(config.Load(config.Sources{Set: []string{"rectifier.grid=0", "backbone.name=deepid", "input.width=32", "input.height=32"}}))
-	m := testkit.Must(model.New(model.Card{Architecture: c.Architecture}, nil, model.Runtime{Device: tensor.CPU}, 0))
+	m := testkit.Must(model.New(model.Card{Architecture: c.Architecture}, nil, model.Runtime{Device: tensortest.Device, Graphs: true}, 0))
 	defer m.Close()
 	test := eval.Test{Pipeline: pipeline.Pipeline{Model: m, Loader: data.NewLoader(size, data.Alignment{AsTheyAre: true}, 0)}, FindMistakes: true}
 	return testkit.Must(test.Run(t.Context(), testkit.Must(protocol.Read(name, source))))[0]

@@ -13,12 +13,18 @@ import (
 	"github.com/gridface/gridface/tensor"
 )
 
-// Run calls body in a seeded scope on the CPU, with a builder. It wants no error, and no tensor left afterwards.
+// Run calls body in a seeded scope on Device, with a builder. It wants no error, and no tensor left afterwards.
 func Run(t rapid.TB, mode tensor.Mode, body func(s *tensor.Scope, b nn.Builder, weights *nn.Weights)) {
+	t.Helper()
+	RunOn(t, Device, mode, body)
+}
+
+// RunOn is Run on another device.
+func RunOn(t rapid.TB, device tensor.Device, mode tensor.Mode, body func(s *tensor.Scope, b nn.Builder, weights *nn.Weights)) {
 	t.Helper()
 	before := tensor.Live()
 	var weights nn.Weights
-	err := tensor.Run(tensor.CPU, mode, func(s *tensor.Scope) {
+	err := tensor.Run(device, mode, func(s *tensor.Scope) {
 		s.Seed(1)
 		body(s, weights.Builder(s, nil), &weights)
 	})

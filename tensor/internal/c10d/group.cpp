@@ -25,8 +25,18 @@ struct Group {
   c10::intrusive_ptr<c10d::Backend> gloo, nccl;
 
   Work start_sum(const at::Tensor &x) {
+    if (x.is_cuda() && !nccl) return sum_on_host(x);
     Tensors one{x};
-    return (x.is_cuda() && nccl ? nccl : gloo)->allreduce(one);
+    return (x.is_cuda() ? nccl : gloo)->allreduce(one);
+  }
+
+  // Not every LibTorch's Gloo takes tensors on a GPU.
+  Work sum_on_host(const at::Tensor &x) {
+    Tensors one{x.cpu()};
+    const Work work = gloo->allreduce(one);
+    work->wait();
+    x.copy_(one[0]);
+    return work;
   }
 };
 

@@ -2,8 +2,6 @@
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
-#include <c10/core/Event.h>
-#include <c10/core/StreamGuard.h>
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -11,30 +9,6 @@
 #include <climits>
 
 #include "shim.h"
-
-namespace {
-using Tensors = std::vector<at::Tensor>;
-
-// The weights that have a gradient, each with it and with its optimiser state. The gradients are taken away.
-struct Update {
-  Tensors weights, gradients, first, second;
-
-  Update(void **all, void **first_state, void **second_state, int count) {
-    for (int i = 0; i < count; i++) {
-      at::Tensor &weight = tensor_at(all[i]);
-      at::Tensor gradient = std::move(weight.mutable_grad());
-      weight.mutable_grad().reset();
-      if (!gradient.defined()) continue;
-      // Fused kernels walk raw memory, so the layouts must agree.
-      if (gradient.strides() != weight.strides()) gradient = at::empty_like(weight).copy_(gradient);
-      weights.push_back(weight);
-      gradients.push_back(gradient);
-      first.push_back(tensor_at(first_state[i]));
-      if (second_state) second.push_back(tensor_at(second_state[i]));
-    }
-  }
-};
-}  // namespace
 
 uintptr_t gf_thread() { return pthread_self(); }
 
@@ -77,24 +51,19 @@ unsigned gf_allocated() {
   return unsigned(info.uordblks) + unsigned(info.hblkhd);
 }
 
-// The copy goes through pinned memory on a stream of its own, so neither the host nor the computing stream waits for it.
-char *gf_upload(void *host, int index, void **out) {
+// LibTorch keeps the pinned memory until the copy is done, so the host need not wait for it.
+char *gf_upload(const void *bytes, int64_t *shape, int axes, int dtype, int device, void **out) {
   return guarded([&] {
-    const at::Device device(at::kCUDA, index);
-    const c10::impl::VirtualGuardImpl cuda(at::kCUDA);
-    const c10::Stream computing = cuda.getStream(device), copying = cuda.getStreamFromGlobalPool(device);
-    c10::Event copied(at::kCUDA);
-    at::Tensor result;
-    {
-      const c10::StreamGuard guard(copying);
-      result = tensor_at(host).pin_memory().to(device, tensor_at(host).scalar_type(), true);
-      copied.record(copying);
-    }
-    copied.block(computing);
-    result.record_stream(computing);
-    *out = new at::Tensor(result);
+    const at::Tensor pinned = at::empty({shape, size_t(axes)}, at::TensorOptions(at::ScalarType(dtype)).pinned_memory(true));
+    memcpy(pinned.data_ptr(), bytes, pinned.nbytes());
+    *out = new at::Tensor(pinned.to(at::Device(at::kCUDA, device), pinned.scalar_type(), true));
   });
 }
+
+// By default cuDNN rounds float32 to TF32's ten bits.
+void gf_exact_convolutions() { at::globalContext().setAllowTF32CuDNN(false); }
+
+void gf_tf32_products(int allowed) { at::globalContext().setAllowTF32CuBLAS(allowed); }
 
 // Asks the driver itself, so that the shim builds without CUDA's headers.
 int gf_cuda_major(int device) {
@@ -114,26 +83,5 @@ char *gf_channels_last(void *x, void **out) {
 char *gf_split(void *x, int64_t axis, int64_t *sizes, int count, void **out) {
   return guarded([&] {
     for (const at::Tensor &part : tensor_at(x).split_with_sizes({sizes, size_t(count)}, axis)) *out++ = new at::Tensor(part);
-  });
-}
-
-char *gf_sgd(void **weights, void **velocities, int count, gf_update u) {
-  return guarded([&] {
-    at::NoGradGuard no_grad;
-    Update all(weights, velocities, nullptr, count);
-    if (all.weights.empty()) return;
-    if (u.momentum == 0) all.first.clear();
-    at::_fused_sgd_(all.weights, all.gradients, all.first, u.decay, u.momentum, u.rate, 0, false, false, false);
-  });
-}
-
-char *gf_adamw(void **weights, void **means, void **squares, int count, gf_update u) {
-  return guarded([&] {
-    at::NoGradGuard no_grad;
-    Update all(weights, means, squares, count);
-    if (all.weights.empty()) return;
-    Tensors steps(all.weights.size(), at::full({}, double(u.step), all.weights[0].options().dtype(at::kFloat)));
-    at::_fused_adamw_(all.weights, all.gradients, all.first, all.second, {}, steps, u.rate, u.momentum, 0.999, u.decay,
-                      1e-8, false, false);
   });
 }

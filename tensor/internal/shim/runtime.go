@@ -73,11 +73,18 @@ func KeepFreedMemory() { C.gf_keep_freed_memory() }
 // Allocated is the bytes that malloc has given out, modulo 2³².
 func Allocated() uint32 { return uint32(C.gf_allocated()) }
 
-// Upload copies a tensor to a GPU without waiting.
-func Upload(host Handle, device int) (out Handle, err error) {
-	err = failure(C.gf_upload(host, C.int(device), &out))
+// Upload copies row-major bytes to a GPU without waiting.
+func Upload(bytes []byte, shape []int64, dtype, device int) (out Handle, err error) {
+	sizes := (*C.int64_t)(unsafe.SliceData(shape))
+	err = failure(C.gf_upload(unsafe.Pointer(unsafe.SliceData(bytes)), sizes, C.int(len(shape)), C.int(dtype), C.int(device), &out))
 	return out, err
 }
+
+// ExactConvolutions keeps float32 convolutions on GPUs in float32.
+func ExactConvolutions() { C.gf_exact_convolutions() }
+
+// TF32Products says whether float32 matrix products on GPUs may use tensor cores, in the whole process.
+func TF32Products(allowed bool) { C.gf_tf32_products(flag(allowed)) }
 
 // CUDAMajor is a GPU's major compute capability, or 0 if it is not known.
 func CUDAMajor(device int) int { return int(C.gf_cuda_major(C.int(device))) }
@@ -92,26 +99,4 @@ func ChannelsLast(x Handle) (out Handle, err error) {
 func Split(x Handle, axis int, sizes []int64) ([]Handle, error) {
 	parts := make([]Handle, len(sizes))
 	return parts, failure(C.gf_split(x, C.int64_t(axis), (*C.int64_t)(&sizes[0]), C.int(len(sizes)), &parts[0]))
-}
-
-// Update holds the settings of one optimiser step.
-type Update struct {
-	Rate, Decay float64
-	Momentum    float64 // AdamW's first beta
-	Step        int     // counted from 1
-}
-
-func (u Update) c() C.gf_update {
-	return C.gf_update{C.double(u.Rate), C.double(u.Decay), C.double(u.Momentum), C.int64_t(u.Step)}
-}
-
-// SGD takes one fused step and clears the gradients.
-func SGD(weights, velocities []Handle, u Update) error {
-	return failure(C.gf_sgd(unsafe.SliceData(weights), unsafe.SliceData(velocities), C.int(len(weights)), u.c()))
-}
-
-// AdamW takes one fused step and clears the gradients.
-func AdamW(weights, means, squares []Handle, u Update) error {
-	return failure(C.gf_adamw(unsafe.SliceData(weights), unsafe.SliceData(means), unsafe.SliceData(squares),
-		C.int(len(weights)), u.c()))
 }

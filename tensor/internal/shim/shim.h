@@ -26,10 +26,19 @@ int gf_threads(void);
 void gf_compute_alone(void);
 void gf_keep_freed_memory(void);
 unsigned gf_allocated(void);
-char *gf_upload(void *host, int device, void **out);
+char *gf_upload(const void *bytes, int64_t *shape, int axes, int dtype, int device, void **out);
+void gf_exact_convolutions(void);
+void gf_tf32_products(int allowed);
 int gf_cuda_major(int device);
 char *gf_channels_last(void *x, void **out);
 char *gf_split(void *x, int64_t axis, int64_t *sizes, int count, void **out);
+
+// update.cpp
+char *gf_take_gradients(void **weights, int count, void **gradients);
+char *gf_set_gradients(void **weights, void **gradients, int count);
+char *gf_scale_all(void **targets, int count, double factor);
+char *gf_add_all(void **targets, void **sources, int count, double factor);
+char *gf_clip_norm(void **gradients, int count, double limit);
 char *gf_sgd(void **weights, void **velocities, int count, gf_update update);
 char *gf_adamw(void **weights, void **means, void **squares, int count, gf_update update);
 
