@@ -7,11 +7,13 @@ PREFIX ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
 DIST := gridface-$(VERSION)-linux-$(shell uname -m)
 DEMO := runs/demo
+COMPUTING := ./tensor/... ./nn/... ./gridface ./iagg ./model/... ./eval/... ./face ./train ./cmd/...
+ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchrun
 
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
 WITH_TOOLS := variables=$$(scripts/tools); eval "$$variables";
 
-.PHONY: build test test-cuda lint demo bench bundle install dist clean
+.PHONY: build test test-simulated test-cuda test-gpu lint demo bench bundle install dist clean
 
 build:
 	@$(WITH_TORCH) go build -ldflags '-X main.version=$(VERSION)' -o bin/gridface ./cmd/gridface
@@ -21,9 +23,18 @@ build:
 test:
 	@$(WITH_TORCH) go test -p 1 $(TESTFLAGS) ./...
 
-# Compiles the C++ against a CUDA LibTorch, and links the NCCL path. It needs no GPU.
+# The packages that compute, on simulated GPUs.
+test-simulated:
+	@$(WITH_TORCH) TEST_DEVICE=simulated go test -p 1 $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
+
+# The tests against the CUDA LibTorch, on the CPU. It needs no GPU.
 test-cuda:
-	@export LIBTORCH= FLAVOUR=cuda CONDA_OVERRIDE_CUDA=$${CONDA_OVERRIDE_CUDA:-13.0}; $(WITH_TORCH) go test $(TESTFLAGS) ./tensor/internal/...
+	@export LIBTORCH= FLAVOUR=cuda; $(WITH_TORCH) go test -p 1 $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
+
+# The tests and the benchmark on a real GPU. PEER_TORCH is a Python whose PyTorch can use it.
+test-gpu: build
+	@$(WITH_TORCH) OMP_NUM_THREADS=2 TEST_DEVICE=cuda:0 go test $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
+	@$${PEER_TORCH:-python3} peer/compare.py bin/gridface $(or $(CASES),iresnet50:128 small:128)
 
 lint:
 	@$(WITH_TORCH) $(WITH_TOOLS) "$$LINTER" run ./...; go vet ./...; \

@@ -4,9 +4,11 @@ package cluster
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -24,10 +26,13 @@ type Group struct {
 	link  tensor.Group
 	watch *watch
 	store tensor.Store
+	abort func(error)
 }
 
 // Join waits for all processes. If one is lost later it calls abort, which must end this one: it may be stuck in a collective.
-func Join(place *Place, device tensor.Device, abort func(error)) (*Group, error) {
+// So it does if ctx ends before all have come.
+func Join(ctx context.Context, place *Place, device tensor.Device, abort func(error)) (*Group, error) {
+	defer context.AfterFunc(ctx, func() { abort(errors.New("interrupted while the processes were joining")) })()
 	listener, err := place.openListener()
 	if err != nil {
 		return nil, err
@@ -49,7 +54,7 @@ func Join(place *Place, device tensor.Device, abort func(error)) (*Group, error)
 	if unanswered.Stop(); err != nil {
 		return nil, fmt.Errorf("reaching rank 0 at %s: %w", place.storeAddress(), err)
 	}
-	g := &Group{place: place, store: stores[0], watch: startWatch(place, stores[0])}
+	g := &Group{place: place, store: stores[0], abort: abort, watch: startWatch(place, stores[0])}
 	if err := g.watch.awaitEveryone(); err != nil {
 		return nil, err
 	}
@@ -99,6 +104,15 @@ func (g *Group) linger() {
 	if g.place.serves {
 		time.Sleep(4 * beat)
 	}
+}
+
+// Within ends the process if work takes longer than limit. A GPU that hangs leaves the heartbeat going, and cannot be interrupted.
+func (g *Group) Within(limit time.Duration, work func() error) error {
+	if g != nil {
+		hung := fmt.Errorf("a step has taken over %v, so a GPU or the link between them hangs; run the same command again to continue", limit)
+		defer time.AfterFunc(limit, func() { g.abort(hung) }).Stop()
+	}
+	return work()
 }
 
 // Rank counts from 0.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -21,34 +22,41 @@ const grace = 10 * time.Second
 // ErrReported means that another process has printed the error.
 var ErrReported = errors.New("a process failed")
 
-// Launch runs this program count times with args, as one job on loopback, and waits for it.
-// When ctx ends it asks the processes to save and stop.
-func Launch(ctx context.Context, count int, args []string, stdout, stderr io.Writer) error {
+// Launch runs this program count times with args, and waits for it. When ctx ends it asks the processes to save and stop.
+// They are one job on loopback, or else, with the place of a launcher that started one process on each machine, its part of that job.
+func Launch(ctx context.Context, place *Place, count int, args []string, stdout, stderr io.Writer) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	socket, port, err := listen(loopback + ":0")
-	if err != nil {
-		return err
+	var socket *os.File
+	var shared []string
+	if place == nil {
+		place = &Place{Size: 1, host: loopback}
+		if socket, place.port, err = listen(loopback + ":0"); err != nil {
+			return err
+		}
+		defer socket.Close()
+		shared = []string{"GLOO_SOCKET_IFNAME=lo", "NCCL_SOCKET_IFNAME=lo", "TORCHELASTIC_USE_AGENT_STORE="}
 	}
-	defer socket.Close()
+	shared = append(shared, fmt.Sprint("WORLD_SIZE=", place.Size*count), fmt.Sprint("LOCAL_WORLD_SIZE=", count),
+		"MASTER_ADDR="+place.host, fmt.Sprint("MASTER_PORT=", place.port))
 	runtime.LockOSThread() // the processes die with the thread that started them
 	defer runtime.UnlockOSThread()
 	alive, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()
 
 	ended, cores := make(chan error, count), strconv.Itoa(max(1, runtime.GOMAXPROCS(0)/count))
-	for rank := range count {
+	for local := range count {
+		rank := place.Rank*count + local
 		process := exec.CommandContext(alive, program, args...)
 		process.Stdout, process.Stderr = stdout, stderr
 		// In a group of their own they get a terminal's Ctrl-C once, from here.
 		process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 		// Of two values for a variable the later counts, so the user's environment may change the first two.
-		process.Env = append(append([]string{"OMP_NUM_THREADS=" + cores, "GOMAXPROCS=" + cores}, os.Environ()...),
-			fmt.Sprint("RANK=", rank), fmt.Sprint("LOCAL_RANK=", rank), fmt.Sprint("WORLD_SIZE=", count), fmt.Sprint("LOCAL_WORLD_SIZE=", count),
-			"MASTER_ADDR="+loopback, fmt.Sprint("MASTER_PORT=", port), "GLOO_SOCKET_IFNAME=lo", "NCCL_SOCKET_IFNAME=lo", "TORCHELASTIC_USE_AGENT_STORE=")
-		if rank == 0 {
+		process.Env = slices.Concat([]string{"OMP_NUM_THREADS=" + cores, "GOMAXPROCS=" + cores}, os.Environ(), shared,
+			[]string{fmt.Sprint("RANK=", rank), fmt.Sprint("LOCAL_RANK=", local)})
+		if local == 0 && socket != nil {
 			process.ExtraFiles, process.Env = []*os.File{socket}, append(process.Env, listenerVariable+"=3")
 		}
 		if err := process.Start(); err != nil {

@@ -17,6 +17,7 @@ type Place struct {
 	Rank, Size           int
 	LocalRank, LocalSize int // on this machine
 
+	alone    bool   // the launcher has put no other process on this machine
 	host     string // of the store
 	port     int
 	serves   bool
@@ -48,9 +49,11 @@ func FindPlace() (*Place, error) {
 	case os.Getenv("RANK") != "":
 		p.Rank, p.Size, p.port = number("RANK"), number("WORLD_SIZE"), number("MASTER_PORT")
 		p.LocalRank, p.LocalSize, p.listener = numberOr("LOCAL_RANK", 0), numberOr("LOCAL_WORLD_SIZE", 1), numberOr(listenerVariable, 0)
+		p.alone = p.LocalSize == 1 && (os.Getenv("LOCAL_RANK") == "" || os.Getenv("LOCAL_WORLD_SIZE") != "")
 	case nodes != "" && os.Getenv("SLURM_PTY_PORT") == "": // a shell from `srun --pty` is not the job that it has room for
 		p.Rank, p.LocalRank, p.Size = number("SLURM_PROCID"), number("SLURM_LOCALID"), numberOr("SLURM_STEP_NUM_TASKS", numberOr("SLURM_NTASKS", 1))
 		p.LocalSize = max(1, p.Size/max(1, numberOr("SLURM_STEP_NUM_NODES", 1)))
+		p.alone = p.Size == numberOr("SLURM_STEP_NUM_NODES", 1)
 		p.host = cmp.Or(p.host, firstHost(nodes))
 		p.port = numberOr("MASTER_PORT", 20000+(16*number("SLURM_JOB_ID")+numberOr("SLURM_STEP_ID", 0))%10000)
 	}
@@ -65,6 +68,10 @@ func FindPlace() (*Place, error) {
 	}
 	return p, errors.Join(problems...)
 }
+
+// OwnsMachine reports whether the process is the job's only one on its machine, and so may start one for each device.
+// A nil Place does.
+func (p *Place) OwnsMachine() bool { return p == nil || p.alone }
 
 var hostRange = regexp.MustCompile(`\[(\d+)[^\]]*\]`)
 

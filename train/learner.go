@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
@@ -41,6 +42,15 @@ func newTrainee(c *config.Settings, classes []string, base *model.File, runtime 
 		return nil, err
 	}
 	return t, nil
+}
+
+// onDevice is Run for a step, or for waiting until the steps are done. A GPU needs nowhere near the limit for those.
+func (t *trainee) onDevice(mode tensor.Mode, body func(*tensor.Scope)) error {
+	const limit = 10 * time.Minute
+	if t.Device == tensor.CPU {
+		return t.Run(mode, body)
+	}
+	return t.group.Within(limit, func() error { return t.Run(mode, body) })
 }
 
 func (t *trainee) close() {

@@ -113,7 +113,7 @@ func (l *loop) takeSteps(ctx context.Context) error {
 func (l *loop) review(ctx context.Context, rate float64, validating, saving bool) error {
 	steps := l.meter.steps
 	var means map[string]float64
-	if err := l.Run(tensor.Inference, func(s *tensor.Scope) {
+	if err := l.onDevice(tensor.Inference, func(s *tensor.Scope) {
 		if means = l.meter.take(s, l.Group); validating || saving {
 			l.shareStatistics(s)
 		}

@@ -16,7 +16,7 @@ func (l *learner) step(b batch, step int, rate float64) error {
 	chunks := b.chunks(l.settings.Train.Chunk)
 	tensor.TuneConvolutions(l.tunesConvolutions())
 	defer tensor.TuneConvolutions(false)
-	err := l.Run(mode, func(s *tensor.Scope) {
+	err := l.onDevice(mode, func(s *tensor.Scope) {
 		if l.fromScratch {
 			s.AverageStatistics(step)
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,8 +30,8 @@ func (a *app) shared(command *cobra.Command) *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case place == nil && len(devices) > 1:
-			return cluster.Launch(c.Context(), len(devices), a.args, a.stdout, a.console.out)
+		case place.OwnsMachine() && len(devices) > 1:
+			return cluster.Launch(c.Context(), place, len(devices), a.args, a.stdout, a.console.out)
 		case place == nil:
 			return run(c, args)
 		}
@@ -38,7 +39,7 @@ func (a *app) shared(command *cobra.Command) *cobra.Command {
 			a.stdout, a.quiet = io.Discard, true
 			a.console.takeLogs(true)
 		}
-		if err := a.join(place); err != nil {
+		if err := a.join(c.Context(), place); err != nil {
 			return fmt.Errorf("rank %d: %w", place.Rank, err)
 		}
 		if err := a.group.Leave(run(c, args)); err != nil {
@@ -80,12 +81,12 @@ func (a *app) chooseDevice(c *cobra.Command, devices []string, place *cluster.Pl
 	return nil
 }
 
-func (a *app) join(place *cluster.Place) error {
+func (a *app) join(ctx context.Context, place *cluster.Place) error {
 	device, err := tensor.OpenDevice(a.device)
 	if err != nil {
 		return err
 	}
-	a.group, err = cluster.Join(place, device, func(cause error) {
+	a.group, err = cluster.Join(ctx, place, device, func(cause error) {
 		fmt.Fprintf(a.console.out, "gridface: rank %d: %v\n", place.Rank, cause)
 		os.Exit(2)
 	})

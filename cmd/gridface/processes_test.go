@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
@@ -163,6 +164,39 @@ func TestALostProcessIsNamedAndTheRunContinues(t *testing.T) {
 	if read("broken/model.safetensors") != read("whole/model.safetensors") {
 		t.Error("the models differ")
 	}
+}
+
+func TestOneTaskOnEachMachineUsesAllItsDevices(t *testing.T) {
+	inWorkshop(t)
+	port := freePort(t)
+	var tasks []program
+	for node := range 2 {
+		tasks = append(tasks, start(t, "train --data faces --out run"+on("cpu,cpu")+"--set train.steps=2", "env", "SLURM_STEP_NODELIST=127.0.0.[1-2]",
+			"SLURM_NTASKS=2", "SLURM_STEP_NUM_NODES=2", "SLURM_JOB_ID=7", "SLURM_LOCALID=0", "MASTER_PORT="+port, fmt.Sprint("SLURM_PROCID=", node)))
+	}
+	for _, task := range tasks {
+		if task.exitCode() != 0 {
+			t.Fatal(task.log)
+		}
+	}
+	testkit.Contains(t, tasks[0].log.String(), "4 processes")
+}
+
+func TestASignalEndsTheWaitForOtherProcesses(t *testing.T) {
+	port := freePort(t)
+	p := start(t, "bench --device cpu", "env", "RANK=0", "WORLD_SIZE=2", "MASTER_ADDR=127.0.0.1", "MASTER_PORT="+port)
+	for range 500 {
+		if store, err := net.Dial("tcp", "127.0.0.1:"+port); err == nil {
+			store.Close()
+			break
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	testkit.OK(t, p.Process.Signal(syscall.SIGTERM))
+	if p.exitCode() != 2 {
+		t.Fatal(p.log)
+	}
+	testkit.Contains(t, p.log.String(), "interrupted while")
 }
 
 func TestUnderTorchrun(t *testing.T) {
