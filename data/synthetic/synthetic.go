@@ -20,6 +20,9 @@ const Size = 112
 
 // Write fills folder with a sub-folder of photos for each person. Another seed gives other people.
 func Write(folder string, people, photos int, seed uint64) error {
+	if err := data.MarkCrops(folder); err != nil {
+		return err
+	}
 	return data.Parallel(people, func(person int) error {
 		for photo := range photos {
 			path := filepath.Join(folder, fmt.Sprintf("synthetic-%d-%d", seed, person+1), fmt.Sprintf("%d.jpg", photo+1))

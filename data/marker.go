@@ -1,0 +1,40 @@
+package data
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/gridface/gridface/internal/atomicfile"
+)
+
+// CropsMarker is the hidden file by which a folder of our own crops is known.
+const CropsMarker = ".gridface-crops"
+
+// preparedJournal is all that marks a folder from the first releases of prepare.
+const preparedJournal = ".prepared.jsonl"
+
+// MarkCrops declares that the crop-sized images in and below a folder are aligned faces.
+func MarkCrops(folder string) error {
+	const text = "gridface takes the crop-sized images in and below this folder as aligned faces.\n"
+	return atomicfile.WriteBytes(filepath.Join(folder, CropsMarker), []byte(text))
+}
+
+// isMarked reports whether a folder, or one above it, has a marker.
+func isMarked(folder string) bool {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return false
+	}
+	for {
+		for _, name := range []string{CropsMarker, preparedJournal} {
+			if _, err := os.Stat(filepath.Join(folder, name)); err == nil {
+				return true
+			}
+		}
+		parent := filepath.Dir(folder)
+		if parent == folder {
+			return false
+		}
+		folder = parent
+	}
+}
