@@ -2,6 +2,7 @@ package data
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -22,6 +23,7 @@ import (
 // Limits on one image. A 200-megapixel phone photo is within them.
 const (
 	MaxPixels     = 250_000_000
+	MaxSide       = 65_535
 	MaxImageBytes = 1 << 30
 )
 
@@ -48,39 +50,92 @@ func (p Photo) Bytes() (content []byte, err error) {
 	return content, err
 }
 
-// Decode reads the photo. Its errors lack the path.
-func (p Photo) Decode() (image.Image, error) {
-	content, err := p.Bytes()
-	if err != nil {
-		return nil, err
-	}
-	return Decode(content)
+// WithPicture lends use the upright picture, and the bytes that it came from. It waits until the process's budget
+// for decoding has room, and gives that back when use returns. So use must keep neither, and must not wait for
+// another photo of more than 512×512 pixels or for a video. Errors lack the path.
+func (p Photo) WithPicture(use func(picture image.Image, content []byte) error) error {
+	return encodedBytes.spend(context.Background(), p.fileSize(), func() error {
+		content, err := p.Bytes()
+		if err != nil {
+			return err
+		}
+		size, err := measure(content)
+		if err != nil {
+			return err
+		}
+		return decodedPixels.spend(context.Background(), int64(size.Width*size.Height), func() error {
+			picture, err := decode(content, size)
+			if err != nil {
+				return err
+			}
+			return use(picture, content)
+		})
+	})
 }
 
-// Decode reads an image of any supported format, by its content, and turns it upright by its EXIF tag.
-func Decode(content []byte) (decoded image.Image, err error) {
-	defer func() { // one odd file must not end a run
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the image is damaged: %v", cause)
-		}
-	}()
+// fileSize is 0 for a photo that is not a file of its own, or that Bytes will refuse.
+func (p Photo) fileSize() int64 {
+	if p.Content != nil || p.IsPacked() {
+		return 0
+	}
+	info, err := os.Stat(p.Path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// Decode returns the upright picture to keep, outside the budget. Work on many photos at once needs WithPicture.
+func (p Photo) Decode() (kept image.Image, err error) {
+	err = p.WithPicture(func(picture image.Image, _ []byte) error {
+		kept = picture
+		return nil
+	})
+	return kept, err
+}
+
+// Decode reads an image of any supported format, by its content, and turns it upright.
+func Decode(content []byte) (image.Image, error) {
 	if len(content) == 0 {
-		return nil, errors.New("the file is empty")
+		return nil, errEmpty
 	}
-	decodeHeader, decode := decoderFor(content)
-	header, err := decodeHeader(bytes.NewReader(content))
+	return Photo{Content: content}.Decode()
+}
+
+var errEmpty = errors.New("the file is empty")
+
+// asDamage turns a decoder's panic into an error: one odd file must not end a run.
+func asDamage(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the image is damaged: %v", cause)
+	}
+}
+
+func measure(content []byte) (header image.Config, err error) {
+	defer asDamage(&err)
+	if len(content) == 0 {
+		return header, errEmpty
+	}
+	decodeHeader, _ := decoderFor(content)
+	header, err = decodeHeader(bytes.NewReader(content))
 	if errors.Is(err, image.ErrFormat) {
-		return nil, errors.New("it is not a JPEG, PNG, WebP, HEIC, BMP, TIFF, GIF or PGM/PPM image")
+		return header, errors.New("it is not a JPEG, PNG, WebP, HEIC, BMP, TIFF, GIF or PGM/PPM image")
 	} else if err != nil {
-		return nil, fmt.Errorf("the image is damaged: %w", err)
+		return header, fmt.Errorf("the image is damaged: %w", err)
 	}
-	if header.Width < 1 || header.Height < 1 || header.Width > MaxPixels/header.Height {
-		return nil, fmt.Errorf("it has %d×%d pixels, and the limit is %d million", header.Width, header.Height, MaxPixels/1_000_000)
+	if min(header.Width, header.Height) < 1 || max(header.Width, header.Height) > MaxSide || header.Width*header.Height > MaxPixels {
+		return header, fmt.Errorf("it has %d×%d pixels, and the limit is %d million, and %d on a side", header.Width, header.Height, MaxPixels/1_000_000, MaxSide)
 	}
+	return header, nil
+}
+
+func decode(content []byte, header image.Config) (decoded image.Image, err error) {
+	defer asDamage(&err)
 	if quick := decodeQuickly(content, header); quick != nil {
 		return quick, nil
 	}
-	if decoded, err = decode(bytes.NewReader(withSpacedBits(content))); err != nil {
+	_, decodeAll := decoderFor(content)
+	if decoded, err = decodeAll(bytes.NewReader(withSpacedBits(content))); err != nil {
 		return nil, fmt.Errorf("the image is damaged: %w", err)
 	}
 	decoded.At(decoded.Bounds().Max.X-1, decoded.Bounds().Max.Y-1) // panics here, not later, if a decoder left pixels out
