@@ -21,7 +21,7 @@ import (
 )
 
 // FormatVersion is that of the model files and checkpoints that this program writes, and the newest that it reads.
-const FormatVersion = 2
+const FormatVersion = 3
 
 // FileName is what a run calls its model.
 const FileName = "model.safetensors"
@@ -122,11 +122,17 @@ func (f *File) Write(path string) error {
 	return WriteArrays(path, f.Arrays, metadata)
 }
 
+// Locate is the path itself, or for a run's folder that of its model.
+func Locate(path string) string {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return filepath.Join(path, FileName)
+	}
+	return path
+}
+
 // Read loads and checks a model file, or the one in a run's folder.
 func Read(path string) (*File, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, FileName)
-	}
+	path = Locate(path)
 	file := &File{Path: path}
 	arrays, metadata, err := ReadArrays(path)
 	if err != nil {

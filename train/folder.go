@@ -25,7 +25,6 @@ const (
 	validationName  = "validation.txt"
 	landmarksName   = "detected.csv"
 	checkpointsName = "checkpoints"
-	lockName        = ".lock"
 )
 
 var resultNames = []string{model.FileName, MetricsName, eventsName, report.FileName, SkippedName, landmarksName, validationName}
@@ -33,33 +32,38 @@ var resultNames = []string{model.FileName, MetricsName, eventsName, report.FileN
 // folder is a run's place on disk, locked against other runs until close.
 type folder struct {
 	path string
-	lock *flock.Flock
+	lock *flock.Flock // nil in a process that only reads
 	log  *metricsLog
 }
 
 // openFolder locks the folder for the process that writes. The others only read.
 func openFolder(path string, writes bool) (*folder, error) {
-	if err := os.MkdirAll(path, 0o777); err != nil {
+	if err := os.MkdirAll(path, atomicfile.PrivateFolder); err != nil {
 		return nil, err
 	}
-	f := &folder{path: path, lock: flock.New(filepath.Join(path, lockName))}
+	f := &folder{path: path}
 	if !writes {
 		return f, nil
 	}
-	if locked, err := f.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("locking %s: %w", path, err)
-	} else if !locked {
-		return nil, fmt.Errorf("another run is using %s: wait for it, or choose another --out", path)
+	var err error
+	if f.lock, err = lockFolder(path); err != nil {
+		return nil, err
 	}
-	// What a killed run was in the middle of writing.
-	return f, f.remove(f.matching("."+model.FileName+"[0-9]*", checkpointsName+"/.step-*"))
+	atomicfile.Sweep(path)
+	atomicfile.Sweep(filepath.Join(path, checkpointsName))
+	// Releases before format 3 named their temporary files after the results.
+	return f, f.remove(f.matching("."+model.FileName+"[0-9]*", "."+report.FileName+"[0-9]*", checkpointsName+"/.step-*"))
 }
 
 func (f *folder) close() error {
+	var err error
 	if f.log != nil {
-		return errors.Join(f.log.close(), f.lock.Unlock())
+		err = f.log.close()
 	}
-	return f.lock.Unlock()
+	if f.lock != nil {
+		err = errors.Join(err, f.lock.Unlock())
+	}
+	return err
 }
 
 func (f *folder) modelPath() string { return filepath.Join(f.path, model.FileName) }

@@ -45,7 +45,7 @@ func (a *app) importCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) error {
 			input, err := parseSize(size)
 			if err == nil {
-				err = atomicfile.CheckFree(out, a.force)
+				err = a.claim(out)
 			}
 			if err != nil {
 				return err
@@ -84,7 +84,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if !known {
 				return fmt.Errorf("--out %s: end it with .pt for TorchScript or .onnx for ONNX", out)
 			}
-			if err := atomicfile.CheckFree(out, a.force); err != nil {
+			if err := a.claim(out); err != nil {
 				return err
 			}
 			m, err := model.Open(args[0], model.Runtime{Device: tensor.CPU})
@@ -96,7 +96,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			if err := atomicfile.WriteBytes(out, exported.Bytes); err != nil {
+			if err := atomicfile.WriteShareable(out, atomicfile.Bytes(exported.Bytes)); err != nil {
 				return err
 			}
 			meta := exported.Metadata

@@ -43,6 +43,8 @@ func main() {
 type app struct {
 	device, configFile string
 	args, set          []string
+	inputs             []string       // the files and folders that the command line names for reading
+	locks              []io.Closer    // of the runs whose files the command writes
 	group              *cluster.Group // nil for a process on its own
 	asJSON, force      bool
 	quiet              bool
@@ -54,16 +56,16 @@ type app struct {
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{args: args, stdout: stdout, console: newConsole(stderr)}
-	defer func() {
-		if a.detector != nil {
-			a.detector.Close()
-		}
-	}()
+	printed := &checkedWriter{Writer: stdout}
+	a := &app{args: args, stdout: printed, console: newConsole(stderr)}
+	defer a.close()
 	root := &cobra.Command{
 		Use: "gridface", Short: "Face recognition for photos and videos", Version: version,
 		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.console.takeLogs(a.quiet) },
+		PersistentPreRun: func(c *cobra.Command, args []string) {
+			a.console.takeLogs(a.quiet)
+			a.inputs = namedInputs(c, args)
+		},
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.device, "device", "auto", "auto, cpu, cuda or cuda:N")
@@ -74,9 +76,13 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.BoolVar(&a.quiet, "quiet", false, "show no progress, and log only warnings")
 	root.AddCommand(a.commands()...)
 	root.SetArgs(args)
-	root.SetOut(stdout)
+	root.SetOut(printed)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
+	err := root.ExecuteContext(ctx)
+	if err == nil && printed.err != nil {
+		err = fmt.Errorf("printing the result: %w", printed.err)
+	}
+	if err != nil {
 		if errors.Is(err, context.Canceled) {
 			err = errors.New("interrupted")
 		}
@@ -86,6 +92,15 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 2
 	}
 	return a.exitCode
+}
+
+func (a *app) close() {
+	if a.detector != nil {
+		a.detector.Close()
+	}
+	for _, lock := range a.locks {
+		lock.Close()
+	}
 }
 
 func (a *app) commands() []*cobra.Command {

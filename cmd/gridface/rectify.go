@@ -26,14 +26,14 @@ func (a *app) rectifyCommand() *cobra.Command {
 			if !strings.EqualFold(filepath.Ext(out), ".png") {
 				return fmt.Errorf("--out %s: end it with .png", out)
 			}
-			if err := atomicfile.CheckFree(out, a.force); err != nil {
-				return err
-			}
 			m, settings, err := a.openModel(args[0])
 			if err != nil {
 				return err
 			}
 			defer m.Close()
+			if err := a.claim(out); err != nil {
+				return err
+			}
 			sets, skipped, err := a.findInputs(c.Context(), faces, args[1:], false)
 			if warnSkipped(skipped); err != nil {
 				return err

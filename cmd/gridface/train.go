@@ -61,6 +61,9 @@ func (a *app) train(ctx context.Context, flags trainFlags, base *model.File) (er
 	if job.Settings, job.Runtime, err = a.setUp(flags.recipe, inherited); err != nil {
 		return err
 	}
+	if err := a.checkNotInputs(train.Files(flags.out)...); err != nil {
+		return err
+	}
 	if job.People, job.Skipped, err = a.findPeople(ctx, flags.dataFlags); err != nil {
 		return err
 	}

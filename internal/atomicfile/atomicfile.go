@@ -1,4 +1,4 @@
-// Package atomicfile writes results so that a failure or a kill leaves what was there.
+// Package atomicfile writes results so that a failure or a kill leaves what was there, and nothing else.
 package atomicfile
 
 import (
@@ -9,8 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+)
 
-	"github.com/google/renameio/v2"
+// The modes of what holds faces, vectors or names.
+const (
+	PrivateFile   fs.FileMode = 0o600
+	PrivateFolder fs.FileMode = 0o700
 )
 
 // CheckFree refuses a path that holds something, unless force allows replacing it.
@@ -23,22 +27,47 @@ func CheckFree(path string, force bool) error {
 	return nil
 }
 
-// Write makes path hold what write produces, whole or not at all. The temporary file's name starts with "." and path's.
-func Write(path string, write func(io.Writer) error) (err error) {
+// Write makes path hold what write produces, whole or not at all. The file, and any folder made for it, is private to its owner.
+func Write(path string, write func(io.Writer) error) error {
+	return replace(path, PrivateFile, PrivateFolder, write)
+}
+
+// WriteShareable is Write for a file that is made to be passed on. The umask sets its mode, unless it replaces a file.
+func WriteShareable(path string, write func(io.Writer) error) error {
+	mode := fs.FileMode(0o666)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	return replace(path, mode, 0o777, write)
+}
+
+// WriteBytes is Write for content that is already in memory.
+func WriteBytes(path string, content []byte) error { return Write(path, Bytes(content)) }
+
+// Bytes writes content that is already in memory.
+func Bytes(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
+}
+
+func replace(path string, fileMode, folderMode fs.FileMode, write func(io.Writer) error) (err error) {
 	defer func() {
 		if _, fromDisk := errors.AsType[*fs.PathError](err); fromDisk {
 			err = fmt.Errorf("writing %s: %w", path, err)
 		}
 	}()
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	folder := filepath.Dir(path)
+	if err := os.MkdirAll(folder, folderMode); err != nil {
 		return err
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
-		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	sweepOnce(folder)
+	file, err := newPending(folder, fileMode)
 	if err != nil {
 		return err
 	}
-	defer file.Cleanup()
+	defer file.discard()
 	buffer := bufio.NewWriterSize(file, 1<<16)
 	if err := write(buffer); err != nil {
 		return err
@@ -46,13 +75,5 @@ func Write(path string, write func(io.Writer) error) (err error) {
 	if err := buffer.Flush(); err != nil {
 		return err
 	}
-	return file.CloseAtomicallyReplace()
-}
-
-// WriteBytes is Write for content that is already in memory.
-func WriteBytes(path string, content []byte) error {
-	return Write(path, func(w io.Writer) error {
-		_, err := w.Write(content)
-		return err
-	})
+	return file.become(path)
 }
