@@ -112,6 +112,42 @@ func TestFoldersGiveSetsInNumericOrder(t *testing.T) {
 	testkit.Fails(t, err, "a folder with their name")
 }
 
+func TestFoldersAccountForEveryEntry(t *testing.T) {
+	passedOver := []string{
+		"#recycle", "$RECYCLE.BIN", ".Trash-1000", "@Recently-Snapshot", "System Volume Information", "ann/@eaDir", "lost+found",
+		"ann/Thumbs.db", "ann/code.ts", "ann/1.nef",
+	}
+	root := tree(t, "ann/1.jpg", "ann/broken.mp4", "ann/Thumbs.db")
+	for _, folder := range passedOver[:7] {
+		testkit.Write(t, filepath.Join(root, folder, "x/1.jpg"), "")
+	}
+	testkit.Write(t, filepath.Join(root, "ann/code.ts"), strings.Repeat("Go on; ", 200))
+	testkit.Write(t, filepath.Join(root, "ann/1.nef"), "MM\x00*")
+	picture := encoded(synthetic.Face(0, 0, 0), png.Encode)
+	testkit.Write(t, filepath.Join(root, "ann/no ending"), picture)
+	testkit.Write(t, filepath.Join(root, "ann/photo.mov"), picture)
+	testkit.Write(t, filepath.Join(root, "ann/raw"), "\x00\x00\x00\x01\x67")
+
+	sets, passed, err := data.ListInputs([]string{root}, true, nil)
+	testkit.OK(t, err)
+	var taken, left []string
+	for _, photo := range sets[0].Photos {
+		taken = append(taken, map[bool]string{true: "video ", false: "image "}[photo.IsVideo()]+photo.Name)
+	}
+	for _, entry := range passed {
+		left = append(left, testkit.Must(filepath.Rel(root, entry.Path)))
+	}
+	if !slices.Equal(taken, []string{"image ann/1.jpg", "video ann/broken.mp4", "image ann/no ending", "image ann/photo.mov", "video ann/raw"}) {
+		t.Errorf("took %q", taken)
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(left)), slices.Sorted(slices.Values(passedOver))) {
+		t.Errorf("passed over %q", left)
+	}
+	if people := testkit.Must(data.FindPeople(root, "", nil)); len(people) != 1 || people.Count() != len(taken) {
+		t.Errorf("the people are %q", people.Names())
+	}
+}
+
 func TestPeopleListsAsUsersWriteThem(t *testing.T) {
 	root := tree(t, "Ann/1.jpg", "Ann Lee/1.jpg", "Bo/1.jpg", "Zoë/1.jpg")
 	list := filepath.Join(root, "list.txt")

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/maruel/natural"
+	"github.com/sirupsen/logrus"
 )
 
 // Photo is an image, or a video that has not been cut into frames yet.
@@ -16,52 +17,84 @@ type Photo struct {
 	Path      string
 	Name      string     // the path below the folder that the user named, with slashes
 	Central   bool       // a benchmark says that there is a face, in the middle or at Rough
+	kind      fileKind   // if it was found by listing
 	record    record     // where it is in a pack
 	Landmarks *Landmarks // nil if none were given
 	Rough     *Landmarks // from a benchmark's box around the face, for want of better
 	Content   []byte     // the file's bytes, if it is inside another
+	Face      *Face      // already cut from its picture, which is then not read again
 }
 
 // MaxDepth is how deeply folders may nest below the one that the user names.
 const MaxDepth = 32
 
-// Files with these endings are tried, and an image's content decides its format. AVIF and JPEG XL cannot be read,
-// and are listed so that they are reported, not passed over.
-var (
-	videoEndings = strings.Fields(".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .wmv .flv .3gp .mts .m2ts .ogv")
-	mediaEndings = append(strings.Fields(".jpg .jpeg .jpe .jfif .png .webp .bmp .tif .tiff .gif .pgm .ppm .pbm .pnm .heic .heif .avif .jxl"), videoEndings...)
-)
-
-// IsVideo goes by the file's ending.
-func (p Photo) IsVideo() bool {
-	return p.Content == nil && slices.Contains(videoEndings, strings.ToLower(filepath.Ext(p.Path)))
+// PassedOver is a file or a folder that was not taken as data.
+type PassedOver struct {
+	Path  string `json:"path"`
+	Cause string `json:"cause"`
 }
 
-func isHidden(name string) bool { return strings.HasPrefix(name, ".") || name == "__MACOSX" }
+const (
+	causeSystem   = "hidden or the system's"
+	causeNotMedia = "not an image or a video"
+	causeNoPerson = "in no person's folder"
+)
 
-// listFolder returns a folder's media files and sub-folders in numeric order (2 before 10). It follows links.
-func listFolder(folder string) (files, folders []string, err error) {
-	entries, err := os.ReadDir(folder)
+// walk lists folders, and notes what it leaves out.
+type walk struct{ passedOver []PassedOver }
+
+func (w *walk) passOver(path, cause string) {
+	w.passedOver = append(w.passedOver, PassedOver{path, cause})
+}
+
+// report logs how many things were passed over for each cause, and the first few.
+func (w *walk) report() {
+	const shown = 3
+	for _, cause := range []string{causeNotMedia, causeNoPerson, causeSystem} {
+		var paths []string
+		for _, passed := range w.passedOver {
+			if passed.Cause == cause {
+				paths = append(paths, passed.Path)
+			}
+		}
+		count := len(paths)
+		if count > shown {
+			paths = append(paths[:shown], "…")
+		}
+		if count > 0 {
+			logrus.Infof("passed over %d, %s: %s", count, cause, strings.Join(paths, ", "))
+		}
+	}
+}
+
+// list returns the images, videos and sub-folders of root/name in numeric order (2 before 10). It follows links.
+func (w *walk) list(root, name string) (photos []Photo, folders []string, err error) {
+	entries, err := os.ReadDir(filepath.Join(root, name))
 	if err != nil {
 		return nil, nil, err
 	}
+	slices.SortStableFunc(entries, func(a, b os.DirEntry) int { return compareNaturally(a.Name(), b.Name()) })
 	for _, entry := range entries {
-		name, isFolder := entry.Name(), entry.IsDir()
-		if entry.Type()&os.ModeSymlink != 0 {
-			target, err := os.Stat(filepath.Join(folder, name))
-			isFolder = err == nil && target.IsDir()
-		}
-		switch {
-		case isHidden(name):
-		case isFolder:
-			folders = append(folders, name)
-		case slices.Contains(mediaEndings, strings.ToLower(filepath.Ext(name))):
-			files = append(files, name)
+		path := filepath.Join(root, name, entry.Name())
+		if isHiddenOrSystem(entry.Name()) {
+			w.passOver(path, causeSystem)
+		} else if isFolder(path, entry) {
+			folders = append(folders, entry.Name())
+		} else if kind := kindInFolder(path); kind != otherKind {
+			photos = append(photos, Photo{Path: path, Name: filepath.Join(name, entry.Name()), kind: kind})
+		} else {
+			w.passOver(path, causeNotMedia)
 		}
 	}
-	slices.SortStableFunc(files, compareNaturally)
-	slices.SortStableFunc(folders, compareNaturally)
-	return files, folders, nil
+	return photos, folders, nil
+}
+
+func isFolder(path string, entry os.DirEntry) bool {
+	if entry.Type()&os.ModeSymlink == 0 {
+		return entry.IsDir()
+	}
+	target, err := os.Stat(path)
+	return err == nil && target.IsDir()
 }
 
 func compareNaturally(a, b string) int {
@@ -73,8 +106,8 @@ func compareNaturally(a, b string) int {
 	return 0
 }
 
-// findPhotos lists the photos in and below root/name.
-func findPhotos(root, name string, ancestors []os.FileInfo) (photos []Photo, err error) {
+// photos lists the photos in and below root/name.
+func (w *walk) photos(root, name string, ancestors []os.FileInfo) ([]Photo, error) {
 	folder := filepath.Join(root, name)
 	info, err := os.Stat(folder)
 	if err != nil {
@@ -86,15 +119,12 @@ func findPhotos(root, name string, ancestors []os.FileInfo) (photos []Photo, err
 	if len(ancestors) > MaxDepth {
 		return nil, fmt.Errorf("%s is nested deeper than the limit of %d folders", folder, MaxDepth)
 	}
-	files, folders, err := listFolder(folder)
+	photos, folders, err := w.list(root, name)
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range files {
-		photos = append(photos, Photo{Path: filepath.Join(folder, file), Name: filepath.Join(name, file)})
-	}
 	for _, child := range folders {
-		below, err := findPhotos(root, filepath.Join(name, child), append(ancestors, info))
+		below, err := w.photos(root, filepath.Join(name, child), append(ancestors, info))
 		if err != nil {
 			return nil, err
 		}
@@ -109,21 +139,21 @@ type Set struct {
 	Photos []Photo
 }
 
-// FindInputs lists files and folders in the order given. A folder gives one set if asSets, or else one for each photo.
-func FindInputs(inputs []string, asSets bool, landmarks *LandmarkTable) (sets []Set, err error) {
+// FindInputs is ListInputs for callers that leave what was passed over to the log.
+func FindInputs(inputs []string, asSets bool, landmarks *LandmarkTable) ([]Set, error) {
+	sets, _, err := ListInputs(inputs, asSets, landmarks)
+	return sets, err
+}
+
+// ListInputs lists files and folders in the order given. A folder gives one set if asSets, or else one for each photo.
+// What it passes over in folders is logged, too.
+func ListInputs(inputs []string, asSets bool, landmarks *LandmarkTable) (sets []Set, passedOver []PassedOver, err error) {
+	var w walk
+	defer w.report()
 	for _, input := range inputs {
-		info, err := os.Stat(input)
+		photos, err := w.input(input)
 		if err != nil {
-			return nil, err
-		}
-		photos := []Photo{{Path: input, Name: filepath.Base(input)}}
-		if info.IsDir() {
-			if photos, err = findPhotos(input, "", nil); err != nil {
-				return nil, err
-			}
-		}
-		if len(photos) == 0 {
-			return nil, errors.New(input + " holds no images or videos")
+			return nil, nil, err
 		}
 		landmarks.Attach(photos)
 		if asSets {
@@ -132,7 +162,22 @@ func FindInputs(inputs []string, asSets bool, landmarks *LandmarkTable) (sets []
 			sets = append(sets, Singly(photos)...)
 		}
 	}
-	return sets, nil
+	return sets, w.passedOver, nil
+}
+
+func (w *walk) input(path string) ([]Photo, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return []Photo{{Path: path, Name: filepath.Base(path), kind: kindWhenNamed(path)}}, nil
+	}
+	photos, err := w.photos(path, "", nil)
+	if err == nil && len(photos) == 0 {
+		err = errors.New(path + " holds no images or videos")
+	}
+	return photos, err
 }
 
 // Singly makes a set of each photo.

@@ -1,15 +1,16 @@
 package data
 
 import (
-	"encoding/csv"
+	"cmp"
 	"fmt"
-	"io"
+	"net/url"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
-	"golang.org/x/text/unicode/norm"
+	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/internal/textfile"
@@ -17,18 +18,19 @@ import (
 
 // LandmarkTable holds the rows of a landmarks file. A nil table has none.
 type LandmarkTable struct {
-	byPath map[string]*Landmarks
+	byPath    map[string]*Landmarks
+	respelled map[string]*Landmarks // by the usual spelling, the rows whose paths have another
 }
 
 var landmarkColumns = []string{"path", "x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4", "x5", "y5"}
 
 // ReadLandmarks reads rows of path, x1, y1 … x5, y5. A header may name the columns in another order, among others.
-// An empty file name gives a nil table.
+// Without one, the order x1 … x5, y1 … y5 is told by the shapes that the points make. An empty file name gives a nil table.
 func ReadLandmarks(file string) (*LandmarkTable, error) {
 	if file == "" {
 		return nil, nil
 	}
-	table := &LandmarkTable{byPath: map[string]*Landmarks{}}
+	table := &LandmarkTable{byPath: map[string]*Landmarks{}, respelled: map[string]*Landmarks{}}
 	var columns []int
 	err := textfile.Rows(file, func(row textfile.Row) (err error) {
 		if slices.ContainsFunc(row.Fields, func(field string) bool { return strings.EqualFold(field, "x1") }) {
@@ -50,7 +52,36 @@ func ReadLandmarks(file string) (*LandmarkTable, error) {
 	if err == nil && len(table.byPath) == 0 {
 		err = fmt.Errorf("%s has no rows of %s", file, strings.Join(landmarkColumns, ","))
 	}
+	if err == nil && columns == nil && table.hasAllXFirst() {
+		logrus.Infof("the columns of %s are read as path,x1…x5,y1…y5, since only so do its points form faces", file)
+		for _, landmarks := range table.byPath {
+			*landmarks = withAllXFirst(*landmarks)
+		}
+	}
 	return table, err
+}
+
+// withAllXFirst takes the same ten numbers in the order that MTCNN writes.
+func withAllXFirst(asPairs Landmarks) (landmarks Landmarks) {
+	var numbers []float64
+	for _, z := range asPairs {
+		numbers = append(numbers, real(z), imag(z))
+	}
+	for i := range landmarks {
+		landmarks[i] = complex(numbers[i], numbers[len(landmarks)+i])
+	}
+	return landmarks
+}
+
+// hasAllXFirst reports whether most rows make a better face in that order. One row alone may pass for a face in both.
+func (t *LandmarkTable) hasAllXFirst() bool {
+	better := 0
+	for _, asPairs := range t.byPath {
+		if other := withAllXFirst(*asPairs); other.FormFace() && !(asPairs.Likeness() >= other.Likeness()) {
+			better++
+		}
+	}
+	return 2*better > len(t.byPath)
 }
 
 func headerColumns(header textfile.Row) (columns []int, err error) {
@@ -80,29 +111,62 @@ func (t *LandmarkTable) add(row textfile.Row, columns []int) error {
 		}
 		landmarks[i] = complex(x, y)
 	}
-	key := pathKey(row.Fields[columns[0]])
+	key := pathKey(fromURI(row.Fields[columns[0]]))
 	if earlier := t.byPath[key]; earlier != nil && *earlier != landmarks {
 		return row.Errorf("%s already has other landmarks; keep one face for each photo", key)
 	}
 	t.byPath[key] = &landmarks
+	if usual := usualPath(key); usual != key {
+		t.respelled[usual] = &landmarks
+	}
 	return nil
 }
 
-// WriteLandmarks saves the photos' landmarks exactly, in the form that ReadLandmarks reads.
+// WriteLandmarks saves the photos' landmarks and names exactly, in the form that ReadLandmarks reads.
 func WriteLandmarks(file string, photos []Photo) error {
-	rows := [][]string{landmarkColumns}
+	table := fmt.Appendln(nil, strings.Join(landmarkColumns, ","))
 	for _, photo := range photos {
-		row := []string{"./" + photo.Name} // so that no name can pass for a formula or a comment
+		table = append(table, pathField(photo.Name)...)
 		for _, z := range photo.Landmarks {
-			row = append(row, fmt.Sprint(real(z)), fmt.Sprint(imag(z)))
+			table = fmt.Appendf(table, ",%v,%v", real(z), imag(z))
 		}
-		rows = append(rows, row)
+		table = append(table, '\n')
 	}
-	return atomicfile.Write(file, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) })
+	return atomicfile.WriteBytes(file, table)
 }
 
-func pathKey(name string) string {
-	return strings.TrimPrefix(path.Clean(norm.NFC.String(strings.ReplaceAll(name, `\`, "/"))), "/")
+const uriScheme = "file:"
+
+// pathField starts with ./ so that no name can pass for a formula or a comment. A name that a table's reader
+// would break or trim becomes a file: URI.
+func pathField(name string) string {
+	field := "./" + name
+	if strings.ContainsFunc(name, unicode.IsControl) || strings.TrimSpace(field) != field {
+		field = uriScheme + (&url.URL{Path: field}).EscapedPath()
+	}
+	if strings.ContainsAny(field, `,;|"`) {
+		field = `"` + strings.ReplaceAll(field, `"`, `""`) + `"`
+	}
+	return field
+}
+
+func fromURI(field string) string {
+	escaped, isURI := strings.CutPrefix(field, uriScheme)
+	if !isURI {
+		return field
+	}
+	name, err := url.PathUnescape(escaped)
+	if err != nil {
+		return field
+	}
+	return name
+}
+
+func pathKey(name string) string { return strings.TrimPrefix(path.Clean(name), "/") }
+
+// usualPath makes the spellings of a path on different systems compare equal.
+func usualPath(name string) string {
+	return pathKey(usualSpelling(strings.ReplaceAll(name, `\`, "/")))
 }
 
 // Attach gives each photo without landmarks the row whose path is the longest ending of its own, and at least its Name.
@@ -114,7 +178,8 @@ func (t *LandmarkTable) Attach(photos []Photo) {
 		absolute, _ := filepath.Abs(photos[i].Path) // without a working directory nothing matches, which is reported
 		ending, shortest := pathKey(absolute), len(pathKey(photos[i].Name))
 		for more := true; more && len(ending) >= shortest && photos[i].Landmarks == nil; _, ending, more = strings.Cut(ending, "/") {
-			photos[i].Landmarks = t.byPath[ending]
+			usual := usualPath(ending)
+			photos[i].Landmarks = cmp.Or(t.byPath[ending], t.byPath[usual], t.respelled[usual])
 		}
 	}
 }

@@ -5,10 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
-
-	"github.com/gridface/gridface/internal/textfile"
 )
 
 // Person is one sub-folder of a data folder.
@@ -90,14 +86,19 @@ func (people People) Filter(keep func(Person) bool) People {
 }
 
 // FindPeople lists a folder that has one sub-folder for each person, or an insightface pack.
-// A list, if named, keeps only the people in it.
+// A list, if named, keeps only the people in it. What is passed over is logged.
 func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err error) {
 	if pack, isPack := findPack(root); isPack {
 		return packedPeople(pack, list)
 	}
-	files, names, err := listFolder(root)
+	var w walk
+	defer w.report()
+	loose, names, err := w.list(root, "")
 	if err != nil {
 		return nil, err
+	}
+	for _, photo := range loose {
+		w.passOver(photo.Path, causeNoPerson)
 	}
 	if list != "" {
 		if names, err = ListedPeople(list, root, names); err != nil {
@@ -105,7 +106,7 @@ func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err
 		}
 	}
 	for _, name := range names {
-		photos, err := findPhotos(root, name, nil)
+		photos, err := w.photos(root, name, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -115,49 +116,7 @@ func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err
 		}
 	}
 	if len(people) == 0 {
-		return nil, fmt.Errorf("%s has no sub-folder with images (it has %d images of its own): put each person's photos in a folder with their name", root, len(files))
+		return nil, fmt.Errorf("%s has no sub-folder with images (it has %d images of its own): put each person's photos in a folder with their name", root, len(loose))
 	}
 	return people, nil
-}
-
-// foldName makes spellings that look alike compare equal.
-func foldName(name string) string { return strings.ToLower(norm.NFC.String(name)) }
-
-// ListedPeople keeps the folders that the first field, or else the first word, of a line names.
-func ListedPeople(list, root string, folders []string) ([]string, error) {
-	byName := map[string]string{}
-	for _, folder := range folders {
-		byName[foldName(folder)] = folder
-	}
-	for _, folder := range folders {
-		byName[folder] = folder
-	}
-	listed := map[string]bool{}
-	err := textfile.Rows(list, func(row textfile.Row) error {
-		words := strings.Fields(strings.Join(row.Fields, " "))
-		for _, name := range []string{strings.Join(row.Fields, " "), strings.Join(row.Fields, ", "), row.Fields[0], words[0]} {
-			for _, spelling := range []string{name, foldName(name)} {
-				if folder, found := byName[spelling]; found {
-					listed[folder] = true
-					return nil
-				}
-			}
-		}
-		if isCount := len(words) == 1 && strings.Trim(words[0], "0123456789") == ""; isCount && !anyNumbered(folders) {
-			return nil // LFW's lists give the number of people first
-		}
-		if len(listed) == 0 && slices.Contains([]string{"name", "names", "person", "people", "id", "identity", "subject"}, foldName(words[0])) {
-			return nil
-		}
-		return row.Errorf("%s has no folder for %q; start the line with # if it is not a person", root, row.Fields[0])
-	})
-	if err == nil && len(listed) == 0 {
-		err = fmt.Errorf("%s lists nobody", list)
-	}
-	return slices.DeleteFunc(folders, func(folder string) bool { return !listed[folder] }), err
-}
-
-// anyNumbered reports whether people are named by number, so that a bare number in a list must be one of them.
-func anyNumbered(folders []string) bool {
-	return slices.ContainsFunc(folders, func(name string) bool { return strings.Trim(name, "0123456789") == "" })
 }

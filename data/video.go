@@ -2,8 +2,6 @@ package data
 
 import (
 	"bufio"
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,78 +10,98 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data/internal/ffmpeg"
 )
 
-// Playlists and the like are not among these, so a file cannot make ffmpeg read another.
-const containers = "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg"
-
-// Frames streams a video through ffmpeg, upright and at c.FPS. A frame is valid only during its visit.
+// Frames streams a video through ffmpeg at c.FPS: upright, deinterlaced, and tone-mapped if it is HDR.
+// A frame is valid only during its visit, which may decode photos but must not wait for another video.
 func Frames(ctx context.Context, path string, c config.Video, visit func(index int, frame image.Image) error) error {
 	program, err := exec.LookPath(c.FFmpeg)
 	if err != nil {
 		return Fatal{fmt.Errorf("%s is a video, and reading it needs %s: install it (apt install ffmpeg, or from conda-forge), or set video.ffmpeg", path, c.FFmpeg)}
 	}
 	absolute, err := filepath.Abs(path)
-	if err == nil {
-		_, err = os.Stat(absolute)
-	}
 	if err != nil {
 		return err
 	}
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	command := exec.CommandContext(running, program, "-nostdin", "-v", "error", "-protocol_whitelist", "file", "-format_whitelist", containers,
-		"-max_pixels", fmt.Sprint(MaxPixels), "-i", "file:"+absolute, "-map", "0:V:0",
-		"-vf", fmt.Sprintf("fps=%g:round=up,scale=iw*sar:ih,format=rgb24", c.FPS), "-f", "image2pipe", "-c:v", "ppm", "-")
-	var complaints bytes.Buffer
-	command.Stderr = &complaints
-	output, err := command.StdoutPipe()
-	if err == nil {
-		err = command.Start()
-	}
-	if err != nil {
+	if _, err := os.Stat(absolute); err != nil {
 		return err
 	}
-	count, err := readFrames(bufio.NewReaderSize(output, 1<<16), visit)
-	if err != nil {
-		stop()
+	v := video{
+		name: path, visit: visit, pixels: fullHD,
+		request: ffmpeg.Request{Program: program, Path: absolute, FPS: c.FPS, MaxPixels: MaxPixels},
 	}
-	exit := command.Wait()
-	complaint, _, _ := strings.Cut(complaints.String(), "\n")
-	switch {
-	case ctx.Err() != nil || err != nil:
-		return cmp.Or(ctx.Err(), err)
-	case exit != nil || count == 0:
-		return errors.New("ffmpeg cannot read it as a video: " + cmp.Or(complaint, "it has no frames"))
-	case complaint != "":
-		logrus.Warnf("%s is damaged, so some of it may be missing: %s", path, complaint)
+	for {
+		err := videoPixels.spend(ctx, int64(v.pixels), func() error { return v.read(ctx) })
+		if !errors.Is(err, errStartAgain) {
+			return err
+		}
 	}
-	return nil
 }
 
-func readFrames(stream *bufio.Reader, visit func(int, image.Image) error) (count int, err error) {
-	var pixels []byte
-	for ; ; count++ {
-		if _, err := stream.Peek(1); errors.Is(err, io.EOF) {
-			return count, nil
+// video is first read as an ordinary one, which spares those a second process to probe them.
+// If its first frame proves larger or HDR, it is started again.
+type video struct {
+	name    string
+	request ffmpeg.Request
+	pixels  int // of a frame, at most
+	visit   func(index int, frame image.Image) error
+}
+
+var errStartAgain = errors.New("the video needs other settings")
+
+func (v *video) read(ctx context.Context) error {
+	complaint, err := ffmpeg.Run(ctx, v.request, func(frames *bufio.Reader, found ffmpeg.HDR) error {
+		size, err := nextFrameSize(frames)
+		if err != nil {
+			return err
 		}
-		var width, height int
-		if _, err := fmt.Fscanf(stream, "P6\n%d %d\n255\n", &width, &height); err != nil || width*height > MaxPixels {
-			return count, errors.New("ffmpeg's output is not frames within the limit on pixels")
+		needsToneMapping := found.IsSet() && !v.request.HDR.IsSet()
+		if needsToneMapping {
+			v.request.HDR = found
 		}
-		if len(pixels) != 3*width*height {
-			pixels = make([]byte, 3*width*height)
+		if needsToneMapping || size.X*size.Y > v.pixels {
+			v.pixels = max(v.pixels, size.X*size.Y)
+			return errStartAgain
 		}
-		if _, err := io.ReadFull(stream, pixels); err != nil {
-			return count, fmt.Errorf("ffmpeg ended within a frame: %w", err)
+		return v.visitFrames(frames, size)
+	})
+	if err == nil && complaint != "" {
+		logrus.Warnf("%s is damaged, so some of it may be missing: %s", v.name, complaint)
+	}
+	return err
+}
+
+// visitFrames starts after the first frame's header. ffmpeg scales later frames to the size of that one.
+func (v *video) visitFrames(frames *bufio.Reader, size image.Point) error {
+	pixels := make([]byte, 3*size.X*size.Y)
+	for index := 0; ; index++ {
+		if _, err := io.ReadFull(frames, pixels); err != nil {
+			return fmt.Errorf("ffmpeg ended within a frame: %w", err)
 		}
-		if err := visit(count, ToImage(pixels, width, height)); err != nil {
-			return count, err
+		if err := v.visit(index, ToImage(pixels, size.X, size.Y)); err != nil {
+			return err
+		}
+		if _, err := frames.Peek(1); errors.Is(err, io.EOF) {
+			return nil
+		}
+		next, err := nextFrameSize(frames)
+		if err != nil {
+			return err
+		}
+		if next != size {
+			return errors.New("its frames change in size")
 		}
 	}
+}
+
+func nextFrameSize(frames *bufio.Reader) (size image.Point, err error) {
+	if _, err := fmt.Fscanf(frames, "P6\n%d %d\n255\n", &size.X, &size.Y); err != nil {
+		return size, fmt.Errorf("ffmpeg's output is not a frame: %w", err)
+	}
+	return size, checkSize(size)
 }

@@ -2,11 +2,13 @@
 package textfile
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,10 +40,11 @@ func Read(path string) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text.String()), nil
 }
 
-// Row is a line that is not empty.
+// Row is a line of a table.
 type Row struct {
 	Path   string
 	Line   int
+	Text   string   // as it stands, without its line end
 	Fields []string // trimmed, and without empty ones at the end
 }
 
@@ -82,9 +85,9 @@ func (r Row) IsHeading() bool {
 	return numbers < 2 && 2*numbers < len(r.Fields)
 }
 
-// isComment is false for data that starts with a spreadsheet's error, such as #N/A.
-func (r Row) isComment() bool {
-	return strings.HasPrefix(r.Fields[0]+" ", "# ") || strings.HasPrefix(r.Fields[0], "#") && r.IsHeading()
+// IsRemark reports whether a row has no fields or is a comment. Data that starts with a spreadsheet's error, such as #N/A, is not.
+func (r Row) IsRemark() bool {
+	return len(r.Fields) == 0 || strings.HasPrefix(r.Fields[0]+" ", "# ") || strings.HasPrefix(r.Fields[0], "#") && r.IsHeading()
 }
 
 // ID reads a field that names something, so that 7 and a spreadsheet's 7.0 are the same.
@@ -100,25 +103,45 @@ func (r Row) ID(field int) string {
 // Rows calls visit for each row of a table whose fields are split by tabs, semicolons, commas, bars or spaces.
 // Empty rows and comments, which start with #, are passed over.
 func Rows(path string, visit func(Row) error) error {
+	return RowsAndRemarks(path, func(row Row) error {
+		if row.IsRemark() {
+			return nil
+		}
+		return visit(row)
+	})
+}
+
+// RowsAndRemarks is Rows without passing anything over, for a caller who can tell a name such as #1 from a comment.
+func RowsAndRemarks(path string, visit func(Row) error) error {
 	text, err := Read(path)
 	if err != nil {
 		return err
 	}
-	separator, line := findSeparator(text), 0
-	for content := range strings.Lines(text) {
-		line++
-		row := Row{Path: path, Line: line}
-		if row.Fields, err = split(content, separator); err != nil {
+	separator := findSeparator(text)
+	for line := 1; text != ""; {
+		row := Row{Path: path, Line: line, Text: firstRow(text)}
+		if row.Fields, err = split(row.Text, separator); err != nil {
 			return row.Errorf("a quotation mark is out of place")
-		}
-		if len(row.Fields) == 0 || row.isComment() {
-			continue
 		}
 		if err := visit(row); err != nil {
 			return err
 		}
+		text = strings.TrimPrefix(text[len(row.Text):], "\n")
+		line += 1 + strings.Count(row.Text, "\n")
 	}
 	return nil
+}
+
+// brokenField is a quoted first field with line breaks in it, as in a file's name, and the fields after it.
+var brokenField = regexp.MustCompile(`^"(?:[^"\n]|"")*(?:\n(?:[^"\n]|"")*){1,8}"[\t;,|].*`)
+
+// firstRow is the first line, or more if a quoted field goes on.
+func firstRow(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	if strings.Count(line, `"`)%2 == 0 || strings.HasSuffix(line, `"`) {
+		return line
+	}
+	return cmp.Or(brokenField.FindString(text), line)
 }
 
 // All returns every row that Rows would visit.
@@ -130,9 +153,12 @@ func All(path string) (rows []Row, err error) {
 	return rows, err
 }
 
-// findSeparator picks the first candidate that at least half of the opening lines hold.
+var quoted = regexp.MustCompile(`"[^"\n]*"`)
+
+// findSeparator picks the first candidate that at least half of the opening lines hold outside quotation marks.
 func findSeparator(text string) rune {
-	opening := slices.DeleteFunc(strings.Split(text[:min(len(text), 1<<16)], "\n"), func(line string) bool {
+	unquoted := quoted.ReplaceAllString(text[:min(len(text), 1<<16)], "field")
+	opening := slices.DeleteFunc(strings.Split(unquoted, "\n"), func(line string) bool {
 		return strings.TrimSpace(line) == ""
 	})
 	for _, candidate := range "\t;,|" {
