@@ -51,56 +51,76 @@ func readZipped(files map[string][]byte) (map[string]tensor.Array, error) {
 	if files["data.pkl"] == nil {
 		return nil, errors.New("it is a zip archive, but not one of PyTorch's")
 	}
-	root, _, err := unpickle.Load(files["data.pkl"])
+	root, err := unpickle.Load(files["data.pkl"])
 	if err != nil {
 		return nil, err
 	}
-	return stateDict(root, func(key string) []byte { return files["data/"+key] })
+	return stateDict(root.Value, func(key string) []byte { return files["data/"+key] })
 }
 
 // readUnzipped reads the format of PyTorch before 1.6: five pickles, the last of which lists the storages that follow.
 func readUnzipped(content []byte) (map[string]tensor.Array, error) {
-	var pickles [5]any
+	var pickles [5]unpickle.Pickle
 	for i := range pickles {
 		var err error
-		if pickles[i], content, err = unpickle.Load(content); err != nil {
+		if pickles[i], err = unpickle.Load(content); err != nil {
 			return nil, err
 		}
-		if i == 0 && fmt.Sprint(pickles[0]) != "119547037146038801333356" {
+		if i == 0 && fmt.Sprint(pickles[0].Value) != "119547037146038801333356" {
 			return nil, errors.New("it is a pickle, but not one of PyTorch's")
 		}
+		content = pickles[i].Rest
 	}
-	types, storages := map[string]tensor.DType{}, map[string][]byte{}
-	noteStorages(pickles[3], types, 0)
-	for _, key := range unpickle.Items(pickles[4]) {
-		size := uint64(types[fmt.Sprint(key)].Size())
+	root, keys := pickles[3], pickles[4]
+	classes := map[string]string{}
+	for _, storage := range root.Persistent {
+		key, class := describeStorage(storage)
+		classes[key] = class
+	}
+	storages := map[string][]byte{}
+	for _, item := range unpickle.Items(keys.Value) {
+		key := fmt.Sprint(item)
+		size := uint64(elementSize(classes[key]))
+		if size == 0 {
+			return nil, fmt.Errorf("it holds a tensor of the unknown type %q", classes[key])
+		}
 		if len(content) < 8 || binary.LittleEndian.Uint64(content) > uint64(len(content)-8)/size {
 			return nil, errors.New("the file is truncated: a tensor claims more than it holds")
 		}
 		end := 8 + binary.LittleEndian.Uint64(content)*size
-		storages[fmt.Sprint(key)], content = content[8:end], content[end:]
+		storages[key] = content[8:end]
+		content = content[end:]
 	}
-	return stateDict(pickles[3], func(key string) []byte { return storages[key] })
+	return stateDict(root.Value, func(key string) []byte { return storages[key] })
 }
 
-// noteStorages finds the type of each tensor's storage, in a state dict or in a checkpoint around it.
-func noteStorages(value any, types map[string]tensor.DType, depth int) {
-	const deepest = 4
-	if stored, err := parseTensor(value); err == nil {
-		types[stored.key] = stored.dtype
-	} else if depth < deepest {
-		for _, child := range unpickle.Entries(value) {
-			noteStorages(child, types, depth+1)
-		}
+// describeStorage reads the reference by which a tensor names its data. Both results are empty for any other object.
+func describeStorage(storage *unpickle.Object) (key, class string) {
+	if len(storage.Args) < 3 {
+		return "", ""
 	}
+	if object, isObject := unpickle.As(storage.Args[1], ""); isObject {
+		class = strings.Replace(object.Class, "torch.cuda.", "torch.", 1)
+	}
+	return fmt.Sprint(storage.Args[2]), class
+}
+
+// elementSize also knows the types that no weight has, so that their storages can be passed over. It is 0 for others.
+func elementSize(class string) int {
+	if dtype, known := storageTypes[class]; known {
+		return dtype.Size()
+	}
+	return map[string]int{
+		"torch.CharStorage": 1, "torch.ShortStorage": 2, "torch.IntStorage": 4, "torch.ComplexFloatStorage": 8, "torch.ComplexDoubleStorage": 16,
+	}[class]
 }
 
 // stateDict takes the tensors of a bare state dict, or of the one in a checkpoint.
 func stateDict(root any, storage func(key string) []byte) (map[string]tensor.Array, error) {
 	entries := unpickle.Entries(root)
-	for _, container := range []string{"state_dict", "state_dict_backbone"} {
-		if inner, found := entries[container]; found {
-			entries = unpickle.Entries(inner)
+	for _, container := range []string{"model", "model_state_dict", "state_dict", "state_dict_backbone"} {
+		if inner := unpickle.Entries(entries[container]); len(inner) > 0 {
+			entries = inner
 		}
 	}
 	arrays := map[string]tensor.Array{}
@@ -142,10 +162,9 @@ func parseTensor(value any) (t storedTensor, err error) {
 	if !ok || len(storage.Args) < 3 {
 		return t, errNoTensor
 	}
-	if class, isClass := unpickle.As(storage.Args[1], ""); isClass {
-		t.dtype, ok = storageTypes[class.Class]
-	}
-	if !ok {
+	var class string
+	t.key, class = describeStorage(storage)
+	if t.dtype, ok = storageTypes[class]; !ok {
 		return t, errors.New("its element type is not supported")
 	}
 	ints := func(values ...any) (out []int) {
@@ -155,7 +174,7 @@ func parseTensor(value any) (t storedTensor, err error) {
 		}
 		return out
 	}
-	t.key, t.offset = fmt.Sprint(storage.Args[2]), ints(call.Args[1])[0]
+	t.offset = ints(call.Args[1])[0]
 	t.shape, t.strides = ints(unpickle.Items(call.Args[2])...), ints(unpickle.Items(call.Args[3])...)
 	if !ok || len(t.shape) != len(t.strides) {
 		return t, errors.New("the file is damaged: the tensor's shape is not valid")

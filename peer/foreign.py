@@ -146,6 +146,13 @@ def save(folder: Path, layout: str) -> None:
         if form == "old":  # and as DataParallel and channels-last leave it
             wrapped = nn.DataParallel(net).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
             torch.save(wrapped.state_dict(), path, _use_new_zipfile_serialization=False)
+        elif form == "adam":  # a whole checkpoint in the old format
+            adam = torch.optim.Adam(net.parameters())
+            for p in net.parameters():
+                p.grad = torch.zeros_like(p)
+            adam.step()
+            extras = {"optimizer": adam.state_dict(), "seen": [torch.arange(5, dtype=torch.int32)]}
+            torch.save({"state_dict": net.state_dict(), **extras}, path, _use_new_zipfile_serialization=False)
         else:
             torch.save(net.state_dict(), path)
     save_file({"embeddings": F.normalize(net(x)).contiguous()}, folder / f"{layout}.safetensors")

@@ -30,11 +30,11 @@ func (b *builder) addPack(content []byte) error {
 	if len(content) == 0 || content[0] != 0x80 {
 		return errors.New("it is not an insightface .bin pack, which is a pickle")
 	}
-	root, _, err := unpickle.Load(content)
+	root, err := unpickle.Load(content)
 	if err != nil {
 		return err
 	}
-	halves := append(unpickle.Items(root), nil, nil)
+	halves := append(unpickle.Items(root.Value), nil, nil)
 	images, flags := unpickle.Items(halves[0]), unpickle.Items(halves[1])
 	for _, flag := range pickledBytes(halves[1]) { // a NumPy array of booleans
 		flags = append(flags, flag != 0)

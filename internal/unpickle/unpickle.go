@@ -39,12 +39,20 @@ func (*Object) Append(any) {}
 // Persistent is the class of the objects that stand for data stored outside the pickle.
 const Persistent = "persistent"
 
-// Load reads the first pickle in content, and returns what follows it.
-func Load(content []byte) (value any, rest []byte, err error) {
+// Pickle is what Load read.
+type Pickle struct {
+	Value      any
+	Persistent []*Object // all of that class, wherever in Value they are
+	Rest       []byte    // what follows the pickle
+}
+
+// Load reads the first pickle in content.
+func Load(content []byte) (loaded Pickle, err error) {
 	size, err := measure(content)
 	if err != nil {
-		return nil, nil, err
+		return loaded, err
 	}
+	loaded.Rest = content[size:]
 	defer func() { // the library panics on some malformed input
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("its pickle is damaged: %v", cause)
@@ -52,11 +60,15 @@ func Load(content []byte) (value any, rest []byte, err error) {
 	}()
 	unpickler := pickle.NewUnpickler(bytes.NewReader(content[:size]))
 	unpickler.FindClass = func(module, name string) (any, error) { return &Object{Class: module + "." + name}, nil }
-	unpickler.PersistentLoad = func(id any) (any, error) { return &Object{Class: Persistent, Args: Items(id)}, nil }
-	if value, err = unpickler.Load(); err != nil {
+	unpickler.PersistentLoad = func(id any) (any, error) {
+		object := &Object{Class: Persistent, Args: Items(id)}
+		loaded.Persistent = append(loaded.Persistent, object)
+		return object, nil
+	}
+	if loaded.Value, err = unpickler.Load(); err != nil {
 		err = fmt.Errorf("its pickle is damaged: %w", err)
 	}
-	return value, content[size:], err
+	return loaded, err
 }
 
 // The opcodes by what follows them: bytes, a length of so many bytes and then data, or lines.
