@@ -8,19 +8,21 @@ import (
 	"image"
 	"image/jpeg"
 	"io"
-	"os"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/detect"
 	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/internal/filename"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/picture"
 )
 
-// Crop is the size of what is written: a standard one, which every command takes as it is.
+// Crop is the size of what is written: a standard one, which every command takes as it is in a marked folder.
 var Crop = config.Input{Width: 112, Height: 112}
 
 // The files beside the crops.
@@ -29,6 +31,11 @@ const (
 	SkippedName   = "skipped.txt"
 	SheetName     = "sheet.jpg"
 )
+
+// Files lists those beside the crops in a folder.
+func Files(out string) []string {
+	return []string{filepath.Join(out, LandmarksName), filepath.Join(out, SkippedName), filepath.Join(out, SheetName)}
+}
 
 // Job describes what to prepare.
 type Job struct {
@@ -48,12 +55,17 @@ type Result struct {
 	Crops   int `json:"crops"`
 	Skipped int `json:"skipped"`
 	Reused  int `json:"done_before"`
+	Removed int `json:"removed_crops"` // of files that were moved, deleted or replaced
 }
 
 // Run crops the main face of each file that has not been done yet, keeping the layout of the folders.
 func (j Job) Run(ctx context.Context) (*Result, error) {
-	sources, err := j.sources()
+	j.Out = filepath.Clean(j.Out) // as joining a name to it does
+	found, err := j.list()
 	if err != nil {
+		return nil, err
+	}
+	if err := checkUntouched(found.sources, j.targets(found.sources)); err != nil { // before the folder gets a journal
 		return nil, err
 	}
 	log, err := openJournal(j.Out, j.Force)
@@ -61,69 +73,56 @@ func (j Job) Run(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	defer log.close()
-	entries, result := make([]entry, len(sources)), &Result{Files: len(sources)}
-	var pending []int
-	for i, source := range sources {
-		if entries[i] = log.done[source.Name]; !entries[i].isCurrent(source, j.Out) {
-			pending = append(pending, i)
-		}
+	result := &Result{Files: len(found.sources)}
+	if result.Removed, err = j.clearOutdated(found, log); err != nil {
+		return nil, err
 	}
-	result.Reused = len(sources) - len(pending)
-	bar := j.Progress.Start("preparing", result.Reused, len(sources))
+	pending, err := j.pending(found.sources, log)
+	if err != nil {
+		return nil, err
+	}
+	result.Reused = len(found.sources) - len(pending)
+	if err := data.MarkCrops(j.Out); err != nil {
+		return nil, err
+	}
+	bar := j.Progress.Start("preparing", result.Reused, len(found.sources))
 	defer bar.Close()
-	err = data.Parallel(len(pending), func(n int) (err error) {
-		i := pending[n]
-		if entries[i], err = j.crop(ctx, sources[i], entries[i]); err != nil {
+	before := maps.Clone(log.done)
+	err = data.Parallel(len(pending), func(i int) error {
+		e, err := j.crop(ctx, pending[i])
+		if err != nil {
 			return err
 		}
-		bar.Advance(1, len(entries[i].Crops))
-		return errors.Join(log.add(entries[i]), ctx.Err())
+		bar.Advance(1, len(e.Crops))
+		return errors.Join(j.removeReplaced(before[pending[i].Name], e), log.add(e), ctx.Err())
 	})
 	if err != nil {
 		return nil, err
 	}
-	return result, j.summarise(entries, result)
+	return result, j.summarise(found.sources, log.done, result)
 }
 
-// sources names each file by its path below the one input, or below the folder that holds its input.
-func (j Job) sources() (sources []data.Photo, err error) {
-	sets, err := data.FindInputs(j.Inputs, true, j.Landmarks)
-	if err != nil {
-		return nil, err
-	}
-	out, err := filepath.Abs(j.Out)
-	taken := map[string]string{}
-	for _, set := range sets {
-		input, _ := filepath.Abs(set.Name) // as for out
-		if within, _ := filepath.Rel(input, out); filepath.IsLocal(within) {
-			return nil, fmt.Errorf("--out %s is inside the input %s: choose a folder beside it", j.Out, set.Name)
-		}
-		for _, photo := range set.Photos {
-			if len(sets) > 1 && photo.Path != set.Name {
-				photo.Name = filepath.Join(filepath.Base(input), photo.Name)
-			}
-			if other, clash := taken[cropName(photo.Name)]; clash {
-				return nil, fmt.Errorf("%s and %s would both become %s: prepare them into different folders", other, photo.Path, cropName(photo.Name))
-			}
-			if target, _ := filepath.Abs(photo.Path); target == filepath.Join(out, cropName(photo.Name)) {
-				return nil, fmt.Errorf("the crop of %s would replace it: choose another --out", photo.Path)
-			}
-			taken[cropName(photo.Name)], sources = photo.Path, append(sources, photo)
+// pending lists the sources that have no current crops.
+func (j Job) pending(sources []source, log *journal) (pending []source, err error) {
+	for _, s := range sources {
+		e := log.done[s.Name]
+		if j.Force || !e.isCurrent(s, j.Out) {
+			pending = append(pending, s)
+		} else if string(e.Origin) != s.origin { // its input has moved
+			e.Origin = filename.Name(s.origin)
+			err = errors.Join(err, log.add(e))
 		}
 	}
-	return sources, err
+	return pending, err
 }
 
-func cropName(name string) string { return strings.TrimSuffix(name, ".jpg") + ".jpg" }
-
-func (j Job) crop(ctx context.Context, source data.Photo, before entry) (entry, error) {
-	for _, old := range before.Crops { // the source has changed
-		if err := os.Remove(filepath.Join(j.Out, old.Name)); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return before, err
-		}
+func (j Job) crop(ctx context.Context, s source) (entry, error) {
+	e := entry{Name: filename.Name(s.Name), Origin: filename.Name(s.origin), Stamp: s.stamp}
+	if cropName(s.Name) == SheetName {
+		e.Skipped = fmt.Sprintf("%s: its crop would have the name of the sheet; rename it", s.Path)
+		return e, nil
 	}
-	e := entry{Name: source.Name, Stamp: stamp(source)}
-	frames, skipped, err := j.Detector.WithFrames(ctx, []data.Photo{source}, j.Video)
+	frames, skipped, err := j.Detector.WithFrames(ctx, []data.Photo{s.Photo}, j.Video)
 	if err != nil {
 		return e, err
 	}
@@ -135,12 +134,13 @@ func (j Job) crop(ctx context.Context, source data.Photo, before entry) (entry, 
 			skipped = append(skipped, err)
 			continue
 		}
-		pixels, name := make([]byte, Crop.Bytes()), cropName(frame.Name)
+		pixels := make([]byte, Crop.Bytes())
 		face.Render(data.View{}, pixels)
-		if err := writeJPEG(filepath.Join(j.Out, name), data.ToImage(pixels, Crop.Width, Crop.Height)); err != nil {
+		crop := written{filename.Name(cropName(frame.Name)), face.LandmarksIn(data.View{}).Pairs()}
+		if err := writeJPEG(crop.path(j.Out), data.ToImage(pixels, Crop.Width, Crop.Height)); err != nil {
 			return e, err
 		}
-		e.Crops = append(e.Crops, written{name, face.LandmarksIn(data.View{}).Pairs()})
+		e.Crops = append(e.Crops, crop)
 	}
 	if len(e.Crops) == 0 {
 		e.Skipped = skipped[0].Error()
@@ -152,23 +152,31 @@ func writeJPEG(path string, picture image.Image) error {
 	return atomicfile.Write(path, func(w io.Writer) error { return jpeg.Encode(w, picture, &jpeg.Options{Quality: 95}) })
 }
 
-func (j Job) summarise(entries []entry, result *Result) error {
+// summarise counts this job's sources, and writes the files beside the crops, which cover those of earlier inputs too.
+func (j Job) summarise(sources []source, done map[string]entry, result *Result) error {
 	const mostShown = 120
+	for _, s := range sources {
+		result.Crops += len(done[s.Name].Crops)
+		if done[s.Name].Skipped != "" {
+			result.Skipped++
+		}
+	}
 	var crops []data.Photo
 	var skipped strings.Builder
-	for _, e := range entries {
-		if e.Skipped != "" {
-			result.Skipped++
-			fmt.Fprintln(&skipped, e.Skipped)
+	for _, name := range slices.Sorted(maps.Keys(done)) {
+		if cause := done[name].Skipped; cause != "" {
+			fmt.Fprintln(&skipped, cause)
 		}
-		for _, crop := range e.Crops {
-			crops = append(crops, crop.photo(j.Out))
+		for _, crop := range done[name].Crops {
+			if !crop.isMissing(j.Out) {
+				crops = append(crops, crop.photo(j.Out))
+			}
 		}
 	}
 	if err := atomicfile.WriteBytes(filepath.Join(j.Out, SkippedName), []byte(skipped.String())); err != nil {
 		return err
 	}
-	if result.Crops = len(crops); len(crops) == 0 {
+	if result.Crops == 0 {
 		return fmt.Errorf("no file gave a face; %s has the causes", filepath.Join(j.Out, SkippedName))
 	}
 	shown := make([]image.Image, min(len(crops), mostShown))

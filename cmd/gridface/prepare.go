@@ -21,6 +21,9 @@ func (a *app) prepareCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := a.checkNotInputs(prepare.Files(out)...); err != nil {
+				return err
+			}
 			job := prepare.Job{
 				Inputs: inputs, Out: out, Force: a.force, Progress: a.progress(),
 				Loader: a.loader(faces, prepare.Crop, 0), Detector: a.detector, Video: settings.Video,
@@ -33,6 +36,9 @@ func (a *app) prepareCommand() *cobra.Command {
 				return err
 			}
 			return a.print(result, func(w io.Writer) {
+				if result.Removed > 0 {
+					fmt.Fprintf(w, "removed %d crops of files that were moved, deleted or replaced\n", result.Removed)
+				}
 				fmt.Fprintf(w, "%s: %d crops from %d files (%d done before); %d skipped, listed in %s\nLook at %s.\n",
 					out, result.Crops, result.Files, result.Reused, result.Skipped, prepare.SkippedName, filepath.Join(out, prepare.SheetName))
 			})
