@@ -4,6 +4,7 @@ package ablate
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -98,9 +99,7 @@ type Study struct {
 func (s Study) Run(ctx context.Context) (rows []Row, err error) {
 	plans := make([]*config.Settings, len(s.Variants))
 	for i, variant := range s.Variants { // a wrong setting is refused before any training
-		sources := s.Sources
-		sources.Set = slices.Concat(sources.Set, variant.Set)
-		if plans[i], err = config.Load(sources); err != nil {
+		if plans[i], err = s.settings(variant, nil); err != nil {
 			return nil, fmt.Errorf("variant %s: %w", variant.Name, err)
 		}
 	}
@@ -110,18 +109,55 @@ func (s Study) Run(ctx context.Context) (rows []Row, err error) {
 		})
 		row := newRow(variant)
 		for seed := range s.Seeds {
-			job, settings := s.Job, *plans[i]
-			settings.Seed += uint64(seed)
-			job.Settings, job.Force = &settings, job.Force && first == i
-			job.Folder = filepath.Join(job.Folder, s.Variants[first].Name, fmt.Sprint("seed-", settings.Seed))
-			logrus.Infof("%s, seed %d", variant.Name, settings.Seed)
-			if err := s.trial(ctx, job, variant, &row); err != nil {
+			job, err := s.job(s.Variants[first], plans[i].Seed+uint64(seed), s.Job.Force && first == i)
+			if err == nil {
+				logrus.Infof("%s, seed %d", variant.Name, job.Settings.Seed)
+				err = s.trial(ctx, job, variant, &row)
+			}
+			if err != nil {
 				return nil, fmt.Errorf("variant %s: %w", variant.Name, err)
 			}
 		}
 		rows = append(rows, row)
 	}
 	return rows, nil
+}
+
+func (s Study) settings(variant Variant, stored *config.Stored) (*config.Settings, error) {
+	sources := s.Sources
+	sources.Set = slices.Concat(sources.Set, variant.Set)
+	sources.Stored = stored
+	return config.Load(sources)
+}
+
+// job describes one run, which continues under its own settings unless force starts it afresh.
+func (s Study) job(variant Variant, seed uint64, force bool) (job train.Job, err error) {
+	job = s.Job
+	job.Force = force
+	job.Folder = filepath.Join(job.Folder, variant.Name, fmt.Sprint("seed-", seed))
+	var stored *config.Stored
+	if !force {
+		if stored, err = train.Stored(job.Folder); err != nil {
+			return job, err
+		}
+	}
+	if job.Settings, err = s.settings(variant, stored); err != nil {
+		return job, err
+	}
+	job.Settings.Seed = seed
+	return job, nil
+}
+
+// Files lists what the study's runs would replace.
+func (s Study) Files() (files []string) {
+	for _, variant := range s.Variants {
+		folder := filepath.Join(s.Job.Folder, variant.Name)
+		runs, _ := os.ReadDir(folder) // a new study has none
+		for _, run := range runs {
+			files = append(files, train.Files(filepath.Join(folder, run.Name()))...)
+		}
+	}
+	return files
 }
 
 func (s Study) trial(ctx context.Context, job train.Job, variant Variant, row *Row) error {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"embed"
 	"encoding/json"
 	"fmt"
@@ -28,8 +27,15 @@ var recipes embed.FS
 type Sources struct {
 	Recipe string
 	Base   *Architecture // of the model to fine-tune, which also brings in the finetune sections
+	Stored *Stored       // of the run to continue, which replace all before them
 	File   string
 	Set    []string // key=value
+}
+
+// Stored is what a run began under.
+type Stored struct {
+	Settings *Settings
+	Recipe   string // empty if the run does not say
 }
 
 // Recipes lists the names of the recipes.
@@ -81,7 +87,7 @@ func (l *layers) mergeAll(sources Sources) error {
 	if err := l.merge("config.yaml", defaults.YAML); err != nil {
 		return err
 	}
-	name := cmp.Or(strings.ToLower(sources.Recipe), usualRecipe(sources.Base))
+	name := RecipeName(sources.Recipe, sources.Base)
 	recipe, err := recipes.ReadFile("recipes/" + name + ".yaml")
 	if err != nil {
 		return fmt.Errorf("unknown recipe %q: choose from %s", sources.Recipe, strings.Join(Recipes(), ", "))
@@ -91,6 +97,11 @@ func (l *layers) mergeAll(sources Sources) error {
 	}
 	if sources.Base != nil {
 		l.inherit(*sources.Base)
+	}
+	if sources.Stored != nil {
+		if err := l.restore(*sources.Stored, strings.ToLower(sources.Recipe)); err != nil {
+			return err
+		}
 	}
 	if sources.File != "" {
 		text, err := textfile.Read(sources.File)
@@ -118,9 +129,11 @@ func (l *layers) mergeAll(sources Sources) error {
 	return nil
 }
 
-// usualRecipe is the one that trains every module of the model.
-func usualRecipe(base *Architecture) string {
-	if base == nil {
+// RecipeName is the recipe that was given, or else the one that trains every module of the base model, which may be nil.
+func RecipeName(given string, base *Architecture) string {
+	if given != "" {
+		return strings.ToLower(given)
+	} else if base == nil {
 		return "small"
 	}
 	return map[string]string{"mean": "small", "adaptive": "video", "paper": "iagg-paper"}[base.Aggregator.Name]
@@ -169,6 +182,22 @@ func (l *layers) inherit(base Architecture) {
 			l.Set(key, value)
 		}
 	}
+}
+
+// restore puts a run's own settings in place of today's defaults and recipe, whose values may have changed since it began.
+func (l *layers) restore(stored Stored, givenRecipe string) error {
+	if givenRecipe != "" && stored.Recipe != "" && givenRecipe != stored.Recipe {
+		return fmt.Errorf("the run began with the recipe %s, not %s: leave --recipe out to continue it, choose another --out, or replace it with --force",
+			stored.Recipe, givenRecipe)
+	}
+	for key, value := range Flatten(stored.Settings) {
+		// Where the run does not name its recipe, another one shows as a difference in the networks.
+		tellsRecipe := givenRecipe != "" && stored.Recipe == "" && (key == "backbone.name" || key == "aggregator.name")
+		if value != nil && !tellsRecipe {
+			l.Set(key, value)
+		}
+	}
+	return nil
 }
 
 func (l *layers) readEnvironment() error {

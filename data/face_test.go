@@ -134,7 +134,7 @@ func TestBatchDependsOnlyOnSeedAndStep(t *testing.T) {
 func TestValidationIsNeverTrainedOn(t *testing.T) {
 	c := testkit.Must(config.Defaults())
 	testkit.Property(t, func(t *rapid.T) {
-		split := testkit.Must(data.HoldOut(drawPeople(t), c.Validation, false))
+		split := testkit.Must(data.HoldOut(drawPeople(t), c.Validation, false, func(string) bool { return false }))
 		for _, held := range split.Validation.Photos() {
 			if slices.ContainsFunc(split.Train.Photos(), func(p data.Photo) bool {
 				return p.Path == held.Path || !split.SamePeople && filepath.Dir(p.Path) == filepath.Dir(held.Path)

@@ -17,7 +17,8 @@ type Split struct {
 
 // HoldOut sets validation people aside. It goes by their names, not by the seed, so that runs can be compared.
 // If there are too few people for that, or keepEveryone, it holds out some photos of each instead.
-func HoldOut(people People, c config.Validation, keepEveryone bool) (Split, error) {
+// Nothing is held out of those whom the model is known to be trained on, which may leave nothing to validate on.
+func HoldOut(people People, c config.Validation, keepEveryone bool, isKnown func(name string) bool) (Split, error) {
 	paired := people.Filter(func(p Person) bool { return len(p.Photos) >= 2 && !p.IsUnknown() })
 	if len(paired) < 2 {
 		return Split{}, fmt.Errorf("training needs at least 2 people with 2 photos each; %d of the %d people have that many", len(paired), len(people))
@@ -25,15 +26,18 @@ func HoldOut(people People, c config.Validation, keepEveryone bool) (Split, erro
 	if c.Share == 0 {
 		return Split{Train: people}, nil
 	}
-	const fewestToSplit, fewestHeld = 12, 4
-	if keepEveryone || len(paired) < fewestToSplit {
-		return holdOutPhotos(people, c)
-	}
 	slices.SortFunc(paired, func(a, b Person) int { return cmp.Compare(Lottery(a.Name), Lottery(b.Name)) })
-	count := min(max(int(math.Round(c.Share*float64(len(paired)))), fewestHeld), c.MaxPeople)
+	isNew := func(p Person) bool { return !isKnown(p.Name) }
+	unseen := paired.Filter(isNew)
+	// The new people give their share. Those who would be held out anyway, as on the data of the base model's own run, all count.
+	usual := paired[:heldCount(len(paired), c)]
+	count := max(heldCount(len(unseen), c), len(usual.Filter(isNew)))
+	if keepEveryone || count < min(fewestHeld, c.MaxPeople) {
+		return holdOutPhotos(people, c, isKnown)
+	}
 	var split Split
 	held := map[string]bool{}
-	for _, person := range paired[:count] {
+	for _, person := range unseen[:count] {
 		held[person.Name] = true
 		split.Validation = append(split.Validation, Person{person.Name, spread(person.Photos, c.MaxPhotos)})
 	}
@@ -41,30 +45,41 @@ func HoldOut(people People, c config.Validation, keepEveryone bool) (Split, erro
 	return split, nil
 }
 
+const fewestToSplit, fewestHeld = 12, 4
+
+func heldCount(people int, c config.Validation) int {
+	if people < fewestToSplit {
+		return 0
+	}
+	return min(max(int(math.Round(c.Share*float64(people))), fewestHeld), c.MaxPeople)
+}
+
 // Lottery orders names at random, but always alike.
 func Lottery(name string) uint64 { return Random(0, name, 0).Uint64() }
 
-// spread picks at most count photos, evenly, so that every sub-folder has its part.
-func spread(photos []Photo, count int) []Photo {
-	picked := make([]Photo, min(count, len(photos)))
+// spread picks at most count, evenly, so that every sub-folder has its part.
+func spread[T any](all []T, count int) []T {
+	picked := make([]T, min(count, len(all)))
 	for i := range picked {
-		picked[i] = photos[i*len(photos)/len(picked)]
+		picked[i] = all[i*len(all)/len(picked)]
 	}
 	return picked
 }
 
-func holdOutPhotos(people People, c config.Validation) (Split, error) {
+func holdOutPhotos(people People, c config.Validation, isKnown func(name string) bool) (Split, error) {
 	split := Split{SamePeople: true}
 	for _, person := range people {
 		total := len(person.Photos)
-		if total >= 4 && !person.IsUnknown() && len(split.Validation) < c.MaxPeople {
+		if total >= 4 && !person.IsUnknown() && !isKnown(person.Name) && len(split.Validation) < c.MaxPeople {
 			kept := total - min(max(2, int(c.Share*float64(total))), c.MaxPhotos)
 			split.Validation = append(split.Validation, Person{person.Name, person.Photos[kept:]})
 			person.Photos = person.Photos[:kept]
 		}
 		split.Train = append(split.Train, person)
 	}
-	if len(split.Validation) < 2 {
+	if len(split.Validation) < 2 && slices.ContainsFunc(people.Names(), isKnown) {
+		return Split{Train: people}, nil
+	} else if len(split.Validation) < 2 {
 		return Split{}, fmt.Errorf("%d people are too few to hold some out, and fewer than 2 of them have the 4 photos needed to hold out photos: add photos, or train without validation by --set validation.share=0", len(people))
 	}
 	return split, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -46,7 +47,7 @@ func (l *Loader) Survey(ctx context.Context, people People, done func()) (*Surve
 		}
 		if len(readable.Photos) > 0 {
 			survey.People = append(survey.People, readable)
-			survey.Checksums[person.Name] = describe(readable, sum)
+			survey.note(readable, sum)
 		}
 	}
 	return survey, nil
@@ -60,13 +61,18 @@ func surveyPack(people People) *Survey {
 		for _, photo := range person.Photos {
 			sum += uint32(photo.record.offset)
 		}
-		survey.Checksums[person.Name] = describe(person, sum)
+		survey.note(person, sum)
 	}
 	return survey
 }
 
-func describe(person Person, checksum uint32) string {
-	return fmt.Sprintf("%d photos (checksum %08x)", len(person.Photos), checksum)
+// note spells a name as JSON will, with U+FFFD for each byte that is not UTF-8. People who are then spelt alike share an entry.
+func (s *Survey) note(person Person, checksum uint32) {
+	name := string([]rune(person.Name))
+	if s.Checksums[name] != "" {
+		s.Checksums[name] += " and "
+	}
+	s.Checksums[name] += fmt.Sprintf("%d photos (checksum %08x)", len(person.Photos), checksum)
 }
 
 // CheckUnreadable fails if all of the files are unreadable, or more than one and more than the share allowed.
@@ -101,6 +107,9 @@ func (l *Loader) MostFrontal(photos []Photo, share float64) ([]Photo, error) {
 		face, err := l.Load(photos[i])
 		if err == nil {
 			ranking[i].turn = face.asymmetry()
+		} else if photos[i].IsPacked() { // its records have not been read before, and some may be broken
+			ranking[i].turn = math.Inf(1)
+			return nil
 		}
 		return err
 	})
@@ -112,18 +121,21 @@ func (l *Loader) MostFrontal(photos []Photo, share float64) ([]Photo, error) {
 	return frontal, err
 }
 
-// Readable keeps the photos that give a face, and the people who have one.
-func (l *Loader) Readable(people People) (kept People) {
+// Pairable keeps the photos that give a face, and the people who have two. It also returns why the other photos give none.
+func (l *Loader) Pairable(people People) (kept People, failures []error) {
 	for _, person := range people {
 		person.Photos = slices.DeleteFunc(slices.Clone(person.Photos), func(photo Photo) bool {
 			_, err := l.Load(photo)
+			if err != nil {
+				failures = append(failures, err)
+			}
 			return err != nil
 		})
-		if len(person.Photos) > 0 {
+		if len(person.Photos) >= 2 {
 			kept = append(kept, person)
 		}
 	}
-	return kept
+	return kept, failures
 }
 
 // ReadableOf is the person, or for a pack those of at most count random records that can be read.

@@ -68,8 +68,14 @@ func (p *Paper) Summarise(s *tensor.Scope, sets Sets) tensor.Tensor {
 func (p *Paper) point(s *tensor.Scope, summary tensor.Tensor) tensor.Tensor {
 	size := p.matrixSize()
 	matrices := summary.Slice(s, 1, 0, size).Div(s, summary.Slice(s, 1, size, size+1))
-	// Unit vectors make the entries so small that the normalisation's epsilon would swamp them.
-	return p.standardise.Forward(s, matrices.Times(s, float64(p.d)))
+	// A chunk, or one process's part of a batch, may hold too few sets for statistics of its own. It takes the running ones.
+	const fewestSets = 4
+	mode := s.Mode()
+	mode.Training = mode.Training && summary.Size(0) >= fewestSets
+	return s.With(mode, func(s *tensor.Scope) tensor.Tensor {
+		// Unit vectors make the entries so small that the normalisation's epsilon would swamp them.
+		return p.standardise.Forward(s, matrices.Times(s, float64(p.d)))
+	})
 }
 
 // Finish is the mapping unit.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,9 +10,14 @@ import (
 	"testing"
 
 	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/tensor"
 )
+
+func writeArrays(path string, arrays map[string]tensor.Array, metadata map[string]string) error {
+	return atomicfile.Write(path, func(w io.Writer) error { return serialiseArrays(w, arrays, metadata) })
+}
 
 func planar(t *testing.T, faces []byte, size config.Input) (a tensor.Array) {
 	testkit.OK(t, cpu.Run(tensor.Inference, func(s *tensor.Scope) { a = s.Images(faces, size.Height, size.Width).Array(s) }))
@@ -29,7 +35,7 @@ func checkExports(t *testing.T, m *Model, shapes ...[]int) {
 		saved[fmt.Sprint("y.", i)] = tensor.FloatArray(vectorsOf(m, faces, tensor.Elements(shape[1:])), shape[0], m.Size())
 	}
 	cases := filepath.Join(folder, "cases.safetensors")
-	testkit.OK(t, WriteArrays(cases, saved, nil))
+	testkit.OK(t, writeArrays(cases, saved, nil))
 	for format, peer := range [][2]string{TorchScript: {"m.pt", testkit.Torch}, ONNX: {"m.onnx", testkit.ONNX}} {
 		path := testkit.Write(t, filepath.Join(folder, peer[0]), string(testkit.Must(m.Export(Format(format), len(shapes[0]) == 2)).Bytes))
 		t.Run(peer[0], func(t *testing.T) { t.Log(testkit.Peer(t, peer[1], "exports.py", path, cases)) })
@@ -62,12 +68,15 @@ func TestExportsMatchInRealRuntimes(t *testing.T) {
 var size112 = config.Input{Width: 112, Height: 112}
 
 func TestImportsGivePyTorchsEmbeddings(t *testing.T) {
-	names := map[string]string{"r18": "iresnet18", "mbf": "mobilefacenet", "mbf-old": "mobilefacenet", "ada18": "ir18", "script": "torchscript", "trace": "torchscript", "odd": "torchscript"}
+	names := map[string]string{
+		"r18": "iresnet18", "mbf": "mobilefacenet", "mbf-old": "mobilefacenet", "mbf-adam": "mobilefacenet",
+		"ada18": "ir18", "script": "torchscript", "trace": "torchscript", "odd": "torchscript",
+	}
 	if os.Getenv("CI") != "" { // gigabytes of weights
 		names["r34"], names["r50"], names["r100"], names["ada50"] = "iresnet34", "iresnet50", "iresnet100", "ir50"
 	}
 	folder, faces := t.TempDir(), sampleFaces(size112, 0, 2)
-	testkit.OK(t, WriteArrays(filepath.Join(folder, "faces.safetensors"), stateArrays{"faces": planar(t, faces, size112)}, nil))
+	testkit.OK(t, writeArrays(filepath.Join(folder, "faces.safetensors"), stateArrays{"faces": planar(t, faces, size112)}, nil))
 	args := []string{folder}
 	for layout := range names {
 		args = append(args, layout)
@@ -163,7 +172,7 @@ func TestImportRefusesWhatItCannotVouchFor(t *testing.T) {
 	m := randomModel(t, "backbone.name=mobilefacenet", "rectifier.grid=0")
 	state := Below(Backbone+".", testkit.Must(m.Snapshot()).Arrays)
 	state["attention.weight"] = tensor.FloatArray([]float32{1}, 1)
-	testkit.OK(t, WriteArrays(path, state, nil))
+	testkit.OK(t, writeArrays(path, state, nil))
 	_, err := Import(path, Preprocessing{Input: &m.Input})
 	testkit.Fails(t, err, "further weight attention.weight")
 }

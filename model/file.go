@@ -34,12 +34,16 @@ const (
 	peopleName  = "trained_on"
 )
 
+// StateName is the array that makes a file a checkpoint.
+const StateName = "train.state"
+
 // File is a model file in Go memory. A checkpoint is one with further arrays, which a model ignores.
 type File struct {
-	Path    string
-	Version int // of the format, if it was read
-	Card    Card
-	Arrays  map[string]tensor.Array
+	Path      string
+	Version   int // of the format, if it was read
+	Card      Card
+	Arrays    map[string]tensor.Array
+	TrainedOn NameSet // empty if nothing says whom it was trained on
 }
 
 // has reports whether the file holds the weights of a module, for a model described by card.
@@ -75,13 +79,10 @@ func (f *File) Build(runtime Runtime) (*Model, error) {
 
 // Snapshot copies the model into Go memory.
 func (m *Model) Snapshot() (*File, error) {
-	file := &File{Card: m.Card}
+	file := &File{Card: m.Card, TrainedOn: m.TrainedOn}
 	err := m.Run(tensor.Inference, func(s *tensor.Scope) { file.Arrays = m.Weights.Arrays(s) })
 	if err == nil && m.script != nil {
 		file.Arrays[scriptName] = ByteArray(m.script)
-	}
-	if err == nil && len(m.TrainedOn) > 0 {
-		file.Arrays[peopleName] = ByteArray(m.TrainedOn)
 	}
 	return file, err
 }
@@ -101,25 +102,53 @@ func (f *File) Checksum() string {
 	return fmt.Sprintf("%08x", hash.Sum32())
 }
 
+// HasChecksum also knows the checksum that the file had in formats 1 and 2, where the training people were one of its arrays.
+func (f *File) HasChecksum(checksum string) bool {
+	if f.Checksum() == checksum {
+		return true
+	}
+	earlier := File{Arrays: maps.Clone(f.Arrays)}
+	earlier.Arrays[peopleName] = ByteArray(f.TrainedOn)
+	return earlier.Checksum() == checksum
+}
+
 // Identity is the same for models that give the same vectors, whatever their thresholds.
 func (m *Model) Identity() (string, error) {
 	file, err := m.Snapshot()
 	if err != nil {
 		return "", err
 	}
-	delete(file.Arrays, peopleName)
 	b := m.Card.Backbone
 	return fmt.Sprintf("%s %dx%d %g/%g %t %s", b.Name, m.Input.Width, m.Input.Height, b.Mean, b.Std, b.BGR, file.Checksum()), nil
 }
 
-// Write saves the file atomically.
+// Write saves the file atomically. A checkpoint is private, and holds its training people.
+// A model may be passed on, so they go into a private file beside it.
 func (f *File) Write(path string) error {
+	people, err := f.encodePeople()
+	if err != nil {
+		return err
+	}
+	stored := File{Card: f.Card, Arrays: maps.Clone(f.Arrays)}
+	stored.Card.Classes = nil
+	if _, isCheckpoint := f.Arrays[StateName]; isCheckpoint {
+		stored.Arrays[peopleName] = ByteArray(people)
+		return atomicfile.Write(path, stored.serialise)
+	}
+	if len(f.TrainedOn) > 0 || len(f.Card.Classes) > 0 { // first, as the model that is replaced may hold the only copy
+		if err := atomicfile.WriteBytes(path+PeopleEnding, people); err != nil {
+			return err
+		}
+	}
+	return atomicfile.WriteShareable(path, stored.serialise)
+}
+
+func (f *File) serialise(w io.Writer) error {
 	card, err := json.Marshal(f.Card)
 	if err != nil {
 		return err
 	}
-	metadata := map[string]string{versionKey: strconv.Itoa(FormatVersion), cardKey: string(card), checksumKey: f.Checksum()}
-	return WriteArrays(path, f.Arrays, metadata)
+	return serialiseArrays(w, f.Arrays, map[string]string{versionKey: strconv.Itoa(FormatVersion), cardKey: string(card), checksumKey: f.Checksum()})
 }
 
 // Locate is the path itself, or for a run's folder that of its model.
@@ -139,7 +168,10 @@ func Read(path string) (*File, error) {
 		return nil, err
 	}
 	file.Arrays = arrays
-	if err := file.readMetadata(metadata); err != nil {
+	if err = file.readMetadata(metadata); err == nil {
+		err = file.readPeople()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return file, nil
@@ -158,8 +190,12 @@ func (f *File) readMetadata(metadata map[string]string) error {
 	if err := json.Unmarshal([]byte(metadata[cardKey]), &f.Card); err != nil {
 		return fmt.Errorf("the file is damaged: its description is not valid: %w", err)
 	}
-	if f.Version = version; version == 1 { // it had one network, with free cells that did not turn heads
+	f.Version = version
+	if version == 1 { // it had one network, with free cells that did not turn heads
 		f.Card.Rectifier.Network = "paper"
+	}
+	if version < 3 {
+		f.Card.ClassCount = len(f.Card.Classes)
 	}
 	return f.Card.Check()
 }
@@ -185,13 +221,12 @@ func convert[To, From int | uint64](values []From) []To {
 	return converted
 }
 
-// WriteArrays saves any safetensors file atomically.
-func WriteArrays(path string, arrays map[string]tensor.Array, metadata map[string]string) error {
+func serialiseArrays(w io.Writer, arrays map[string]tensor.Array, metadata map[string]string) error {
 	views := make(map[string]view, len(arrays))
 	for name, array := range arrays {
 		views[name] = view{array}
 	}
-	return atomicfile.Write(path, func(w io.Writer) error { return safetensors.SerializeToWriter(views, metadata, w) })
+	return safetensors.SerializeToWriter(views, metadata, w)
 }
 
 // ReadArrays loads any safetensors file. The arrays point into the file's bytes, so a header cannot make it allocate.

@@ -24,8 +24,9 @@ const (
 // Card describes a model. Model files store it, so its JSON is part of their format.
 type Card struct {
 	config.Architecture
-	Threshold *Threshold `json:"threshold,omitempty"`
-	Classes   []string   `json:"classes,omitempty"` // of the classifier, if the model keeps one
+	Threshold  *Threshold `json:"threshold,omitempty"`
+	ClassCount int        `json:"class_count,omitempty"` // of the classifier, if the model keeps one
+	Classes    []string   `json:"classes,omitempty"`     // their names, which are stored with the training people and may be missing
 }
 
 // Runtime is where and how a model computes.
@@ -71,7 +72,7 @@ type Model struct {
 	Rectifier   *gridface.Rectifier // nil for none
 	Backbone    nn.Layer
 	Aggregator  iagg.Aggregator
-	Classifier  nn.Linear // only with Classes
+	Classifier  nn.Linear // only with a ClassCount
 	TrainedOn   NameSet
 	FileVersion int // of the format that it was read from
 	script      []byte
@@ -82,10 +83,12 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 	if err := card.Check(); err != nil {
 		return nil, err
 	}
+	card.ClassCount = max(card.ClassCount, len(card.Classes))
 	m := &Model{Card: card, Runtime: runtime}
 	if base != nil {
 		m.FileVersion = base.Version
-		m.script, m.TrainedOn = base.Arrays[scriptName].Bytes, base.Arrays[peopleName].Bytes
+		m.script = base.Arrays[scriptName].Bytes
+		m.TrainedOn = base.TrainedOn
 	}
 	err := runtime.Run(tensor.Inference, func(s *tensor.Scope) {
 		builder := func(module string) nn.Builder {
@@ -100,8 +103,8 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 		}
 		m.Backbone = m.newBackbone(builder(Backbone))
 		m.Aggregator = iagg.New(builder(Aggregator), card.Aggregator, card.Backbone.Features)
-		if len(card.Classes) > 0 {
-			m.Classifier = nn.NewLinear(builder(Classifier), m.Size(), len(card.Classes), true)
+		if card.ClassCount > 0 {
+			m.Classifier = nn.NewLinear(builder(Classifier), m.Size(), card.ClassCount, true)
 		}
 	})
 	if err != nil {
@@ -120,28 +123,9 @@ func (m *Model) newBackbone(b nn.Builder) nn.Layer {
 		if m.script == nil {
 			tensor.Fail("a torchscript backbone comes only from `gridface import`; train it with `gridface finetune`")
 		}
-		return m.inFittingLayout(b.Script(m.script))
+		return m.fitted(b.Script(m.script))
 	}
 	return backbone.New(b, c.Name, backbone.Shape{Width: m.Input.Width, Height: m.Input.Height, Features: c.Features, Dropout: c.Dropout})
-}
-
-// inFittingLayout gives up channels-last and fused operators for a foreign module that cannot take them,
-// such as one that flattens by view().
-func (m *Model) inFittingLayout(foreign nn.Layer) nn.Layer {
-	if m.Run(tensor.Inference, func(s *tensor.Scope) {
-		probe := func(s *tensor.Scope) tensor.Tensor {
-			return foreign.Forward(s, s.Zeros(1, 3, m.Input.Height, m.Input.Width).ChannelsLast(s))
-		}
-		s.Plainly(probe)
-		probe(s)
-	}) == nil {
-		return foreign
-	} else if m.Int8 {
-		tensor.Fail("this TorchScript module cannot run in int8: set precision=auto")
-	}
-	return nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
-		return s.Plainly(func(s *tensor.Scope) tensor.Tensor { return foreign.Forward(s, x.RowMajor(s)) })
-	})
 }
 
 // Close frees the weights.

@@ -96,7 +96,7 @@ func TestBadFilesSayWhatIsWrong(t *testing.T) {
 		{"\xff\xff\xff\xff\xff\xff\xff\x7f{}", "truncated"},
 		{withHeader(`{"w":{"dtype":"F32","shape":[1000000,1000000],"data_offsets":[0,4000000000000]}}`), "truncated"},
 		{good[:len(good)-1] + "?", "checksum"},
-		{strings.Replace(good, `format_version":"2"`, `format_version":"3"`, 1), "newer"},
+		{strings.Replace(good, `format_version":"3"`, `format_version":"4"`, 1), "newer"},
 		{strings.Replace(good, `\"features\":128`, `\"features\":999`, 1), "where the network needs"},
 		{withHeader("{}"), "another program's"},
 		{"PK\x03\x04 an archive", "gridface import"},

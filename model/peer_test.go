@@ -48,7 +48,7 @@ func agreesWithPyTorch(t *testing.T, name string, tolerance float64, prepare fun
 			}
 		})
 		path := filepath.Join(t.TempDir(), "case.safetensors")
-		testkit.OK(t, WriteArrays(path, saved, map[string]string{"case": name, "values": "1e-4", "gradients": fmt.Sprint(tolerance)}))
+		testkit.OK(t, writeArrays(path, saved, map[string]string{"case": name, "values": "1e-4", "gradients": fmt.Sprint(tolerance)}))
 		t.Log(testkit.Peer(t, testkit.Torch, "gradients.py", path))
 	})
 }

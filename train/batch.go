@@ -45,15 +45,22 @@ func (b *batch) meet(group *cluster.Group, stopping bool) (allStop bool, err err
 }
 
 // chunks cuts the batch into equal numbers of items, with about limit images at most. 0 is no limit.
+// Cached features take little memory, and stay whole.
 func (b batch) chunks(limit int) (chunks []batch) {
-	items, count := len(b.labels), 1
-	if limit > 0 {
-		count = min((b.images+limit-1)/limit, items)
+	if limit == 0 || b.features != nil {
+		return []batch{b}
 	}
-	for i := range count {
-		chunks = append(chunks, b.slice(items*i/count, items*(i+1)/count))
+	items := len(b.labels)
+	count := min((b.images+limit-1)/limit, items)
+	first := 0
+	for i := 1; i < count; i++ {
+		// Batch normalisation needs two images, which a set of one frame lacks.
+		if end := items * i / count; b.slice(first, end).images >= 2 && b.slice(end, items).images >= 2 {
+			chunks = append(chunks, b.slice(first, end))
+			first = end
+		}
 	}
-	return chunks
+	return append(chunks, b.slice(first, items))
 }
 
 // slice keeps the items from first up to end.

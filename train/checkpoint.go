@@ -14,19 +14,19 @@ import (
 	"github.com/gridface/gridface/tensor"
 )
 
-// A checkpoint is a model file of the latest weights, with the rest of the run under these names.
-const (
-	stateName  = "train.state"
-	bestPrefix = "train.best."
-)
+// A checkpoint is a model file of the latest weights, with the rest of the run in model.StateName and other arrays below "train.".
+const bestPrefix = "train.best."
 
 // state is where a run stands. Checkpoints store it, so its JSON is part of their format.
 // It needs no random state and no place in the data: both follow from the seed and the step.
 type state struct {
 	Settings *config.Settings
+	Recipe   string            // empty for a run that began before format 3
 	Data     map[string]string // data.Survey's checksums
 	Base     string            // the checksum of the model that is fine-tuned
 	Before   *Score            // of that model
+	Known    model.NameSet     // those in Data whom that model was trained on
+	LeftOut  int               // held-out people who do not validate, as the model was trained on them
 
 	Stage, Step  int // the steps taken in this stage
 	Done         int // in all stages
@@ -89,7 +89,7 @@ func (r *run) writeCheckpoint(file *model.File) (err error) {
 	if err != nil {
 		return err
 	}
-	file.Arrays[stateName] = model.ByteArray(text)
+	file.Arrays[model.StateName] = model.ByteArray(text)
 	return r.folder.addCheckpoint(file, r.state.Done, r.Settings.Train.KeepCheckpoints)
 }
 
@@ -126,7 +126,7 @@ func (l *loop) save() error {
 
 func (l *loop) restore(checkpoint *model.File) error {
 	if l.state.Best != nil {
-		l.best = &model.File{Card: l.Card, Arrays: model.Below(bestPrefix, checkpoint.Arrays)}
+		l.best = &model.File{Card: l.Card, TrainedOn: l.TrainedOn, Arrays: model.Below(bestPrefix, checkpoint.Arrays)}
 	}
 	err := l.Run(tensor.Inference, func(s *tensor.Scope) {
 		l.Weights.Assign(s, checkpoint.Arrays)
@@ -152,10 +152,27 @@ func readState(checkpoint *model.File) (saved state, err error) {
 		return saved, err
 	}
 	saved.Settings.Architecture = checkpoint.Card.Architecture // which has been migrated
-	if err := json.Unmarshal(checkpoint.Arrays[stateName].Bytes, &saved); err != nil {
+	saved.Settings.Sets.JointFrames = 0
+	if err := json.Unmarshal(checkpoint.Arrays[model.StateName].Bytes, &saved); err != nil {
 		return saved, fmt.Errorf("%s is not a checkpoint: %w", checkpoint.Path, err)
 	}
+	if sets := &saved.Settings.Sets; sets.JointFrames == 0 { // version 1 had no such limit
+		sets.JointFrames = sets.MaxFrames
+	}
 	return saved, nil
+}
+
+// Stored returns the settings that the run in a folder continues under, or nil if there is no run to continue.
+func Stored(path string) (*config.Stored, error) {
+	checkpoint, err := (&folder{path: path}).latestCheckpoint()
+	if err != nil || checkpoint == nil {
+		return nil, err
+	}
+	saved, err := readState(checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	return &config.Stored{Settings: saved.Settings, Recipe: saved.Recipe}, nil
 }
 
 // mayChange lists the settings that do not make a run a different one.
@@ -167,9 +184,10 @@ func mayChange(key string) bool {
 }
 
 // changes describes how a run differs from the saved one.
-func changes(saved, now state) []string {
+func (r *run) changes(saved state) []string {
+	now := r.state
 	lines := config.Differences(saved.Settings, now.Settings, mayChange)
-	if saved.Base != now.Base {
+	if saved.Base != now.Base && (r.Base == nil || !r.Base.HasChecksum(saved.Base)) {
 		lines = append(lines, "the model that it starts from is another")
 	}
 	if now.Data == nil {

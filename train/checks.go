@@ -4,11 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 
 	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/internal/atomicfile"
 )
 
 // checkAgreement wants all processes at one step of one run. It also holds the leader's first write until all have read.
@@ -35,7 +35,7 @@ func (r *run) checkAgreement() error {
 
 func (r *run) checkSame(saved state) error {
 	const shown = 10
-	lines := changes(saved, r.state)
+	lines := r.changes(saved)
 	if len(lines) == 0 {
 		return nil
 	}
@@ -60,11 +60,8 @@ func (r *run) checkBase() error {
 	if len(changed) > 0 {
 		return fmt.Errorf("fine-tuning keeps the shape of %s, but %s", r.Base.Path, strings.Join(changed, ", and "))
 	}
-	source, _ := os.Stat(r.Base.Path) // SameFile is false for what does not exist
-	for _, path := range r.folder.results() {
-		if result, _ := os.Stat(path); os.SameFile(source, result) {
-			return fmt.Errorf("the run would replace %s, which it starts from: choose another --out", r.Base.Path)
-		}
+	if _, found := atomicfile.Existing(r.folder.results()).Find(r.Base.Path); found {
+		return fmt.Errorf("the run would replace %s, which it starts from: choose another --out", r.Base.Path)
 	}
 	return nil
 }

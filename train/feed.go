@@ -71,16 +71,20 @@ func (r *run) excuse(plan data.Plan, failures []error) error {
 		} else if !plan.Shots[i].Photo.IsPacked() {
 			return fmt.Errorf("a photo changed during the run: %w", failure)
 		}
-		if _, known := r.brokenRecords[failure.Error()]; !known {
-			logrus.Warn("skipped ", failure)
-			r.brokenRecords[failure.Error()] = failure
-		}
+		r.skipRecord(failure)
 	}
 	if r.shown += len(failures); len(r.brokenRecords) == 0 {
 		return nil
 	}
 	const fewestToJudge = 1000
 	return data.CheckUnreadable(slices.Collect(maps.Values(r.brokenRecords)), max(r.shown, fewestToJudge), r.Settings.Data.MaxUnreadable)
+}
+
+func (r *run) skipRecord(failure error) {
+	if _, known := r.brokenRecords[failure.Error()]; !known {
+		logrus.Warn("skipped ", failure)
+		r.brokenRecords[failure.Error()] = failure
+	}
 }
 
 // canonicalFeed shows the prior well-aligned frontal faces, in the same range of light as the rectifier will see.

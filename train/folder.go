@@ -27,7 +27,7 @@ const (
 	checkpointsName = "checkpoints"
 )
 
-var resultNames = []string{model.FileName, MetricsName, eventsName, report.FileName, SkippedName, landmarksName, validationName}
+var resultNames = []string{model.FileName, model.FileName + model.PeopleEnding, MetricsName, eventsName, report.FileName, SkippedName, landmarksName, validationName}
 
 // folder is a run's place on disk, locked against other runs until close.
 type folder struct {
@@ -142,7 +142,7 @@ func (f *folder) listValidation(split data.Split) error {
 	if split.SamePeople || len(split.Validation) == 0 {
 		return nil
 	}
-	return atomicfile.WriteBytes(filepath.Join(f.path, validationName), []byte(strings.Join(split.Validation.Names(), "\n")+"\n"))
+	return data.WritePeople(filepath.Join(f.path, validationName), split.Validation.Names())
 }
 
 func (f *folder) listSkipped(unreadable []error) error {

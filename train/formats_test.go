@@ -13,21 +13,26 @@ import (
 	"github.com/gridface/gridface/tensor"
 )
 
-// These files were written by format version 1. They must always open, and are never made again.
-const version1 = "../testdata/v1/"
+// These files were written by released versions. They must always open, and are never made again.
+const (
+	version1 = "../testdata/v1/"
+	version2 = "../testdata/v2/"
+)
 
-func TestVersion1ModelGivesItsVectors(t *testing.T) {
-	m := testkit.Must(model.Open(version1+"model.safetensors", model.Runtime{Device: tensor.CPU}))
-	defer m.Close()
-	sets := testkit.Must(data.FindInputs([]string{version1 + "faces/1", version1 + "faces/2/1.png"}, true, nil))
-	var got, want [][]float32
-	testkit.OK(t, json.Unmarshal(testkit.Must(os.ReadFile(version1+"vectors.json")), &want))
-	testkit.OK(t, pipeline.Pipeline{Model: m, Loader: data.NewLoader(m.Input, data.Alignment{}, 0)}.Embed(t.Context(), sets, false, func(e pipeline.Embedding) error {
-		got = append(got, e.Vector)
-		return e.Err
-	}))
-	if testkit.Near(t, slices.Concat(got...), slices.Concat(want...), 1e-4); m.Threshold == nil || m.TrainedOn.Count([]string{"synthetic-0-1", "synthetic-0-2"}) == 0 {
-		t.Error("the threshold or the training people are lost")
+func TestReleasedModelsGiveTheirVectors(t *testing.T) {
+	for folder, people := range map[string]string{version1: "faces/", version2: "faces/synthetic-0-"} {
+		m := testkit.Must(model.Open(folder+"model.safetensors", model.Runtime{Device: tensor.CPU}))
+		t.Cleanup(m.Close)
+		sets := testkit.Must(data.FindInputs([]string{folder + people + "1", folder + people + "2/1.png"}, true, nil))
+		var got, want [][]float32
+		testkit.OK(t, json.Unmarshal(testkit.Must(os.ReadFile(folder+"vectors.json")), &want))
+		testkit.OK(t, pipeline.Pipeline{Model: m, Loader: data.NewLoader(m.Input, data.Alignment{}, 0)}.Embed(t.Context(), sets, false, func(e pipeline.Embedding) error {
+			got = append(got, e.Vector)
+			return e.Err
+		}))
+		if testkit.Near(t, slices.Concat(got...), slices.Concat(want...), 1e-4); m.Threshold == nil || m.TrainedOn.Count([]string{"synthetic-0-1", "synthetic-0-2"}) == 0 {
+			t.Errorf("%s: the threshold or the training people are lost", folder)
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/report"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -45,9 +46,6 @@ func (r *run) runStage(ctx context.Context, resumed *model.File) error {
 	retunes := st.learns(model.Rectifier) && r.Base != nil && r.Base.Card.Rectifier.Grid > 0
 	if (st.recognises || retunes) && len(r.split.Validation) > 0 {
 		l.validator = r.newValidator(st.sets, st.cached())
-	}
-	if err := l.checkMemory(); err != nil {
-		return err
 	}
 	if resumed != nil {
 		err = l.restore(resumed)
@@ -138,7 +136,11 @@ func (l *loop) review(ctx context.Context, rate float64, validating, saving bool
 		} else if err != nil {
 			return err
 		}
-		line.Validation = l.state.Latest
+		if l.split.SamePeople {
+			line.HeldOutPhotos = l.state.Latest
+		} else {
+			line.Validation = l.state.Latest
+		}
 	}
 	var err error
 	if l.Group.Leads() {
@@ -172,7 +174,7 @@ func (l *loop) validate(ctx context.Context) error {
 	state := &l.state
 	state.Latest = score
 	state.Plateau.observe(state.Best == nil || score.Value > state.Best.Value, l.Settings.Train.Patience)
-	logrus.Infof("%s, step %d of %d: validation %v", l.stage.name, state.Step, l.stage.steps, score)
+	logrus.Infof("%s, step %d of %d: %s %v", l.stage.name, state.Step, l.stage.steps, l.scoreName(), score)
 	if state.Best == nil || score.Value >= state.Best.Value {
 		state.Best, state.BestStep = score, state.Step
 		l.best, err = l.Snapshot()
@@ -235,11 +237,17 @@ func (l *loop) finish(ctx context.Context) error {
 	if err == nil {
 		err = final.Write(l.folder.modelPath())
 	}
+	if err == nil {
+		err = l.folder.remove(l.folder.matching(report.FileName)) // of fewer steps
+	}
+	if err == nil {
+		err = l.writeCheckpoint(checkpoint)
+	}
 	if err != nil {
 		return err
 	}
 	if err := l.writeReport(ctx); err != nil {
-		return err
+		logrus.Warnf("the run is finished, but has no %s: %v", report.FileName, err)
 	}
-	return l.writeCheckpoint(checkpoint)
+	return nil
 }

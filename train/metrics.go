@@ -29,6 +29,7 @@ type Metrics struct {
 	LearningRate    float64            `json:"learning_rate"`
 	ImagesPerSecond float64            `json:"images_per_second"`
 	Validation      *Score             `json:"validation,omitempty"`
+	HeldOutPhotos   *Score             `json:"held_out_photos,omitempty"` // of the training people, where no people are held out
 }
 
 // metricsLog writes metrics.jsonl, and the same figures as TensorBoard events.
@@ -100,6 +101,9 @@ func (m Metrics) event() []byte {
 	maps.Copy(scalars, m.Figures)
 	if m.Validation != nil {
 		scalars["validation_score"] = m.Validation.Value
+	}
+	if m.HeldOutPhotos != nil {
+		scalars["held_out_photos_score"] = m.HeldOutPhotos.Value
 	}
 	var summary wire.Message
 	for _, name := range slices.Sorted(maps.Keys(scalars)) {

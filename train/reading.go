@@ -9,6 +9,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/model"
 )
 
 func (r *run) survey(ctx context.Context, loader *data.Loader, people data.People) (*data.Survey, error) {
@@ -29,9 +30,9 @@ func (r *run) survey(ctx context.Context, loader *data.Loader, people data.Peopl
 	return survey, nil
 }
 
-func (r *run) readData(ctx context.Context, resuming bool) error {
+func (r *run) readData(ctx context.Context, checkpoint *model.File) error {
 	c := r.Settings
-	if resuming {
+	if checkpoint != nil {
 		if err := r.folder.recallLandmarks(r.People); err != nil {
 			return err
 		}
@@ -42,11 +43,11 @@ func (r *run) readData(ctx context.Context, resuming bool) error {
 		return err
 	}
 	r.state.Data, r.detected = survey.Checksums, data.Detected(r.People, survey.People)
-	if r.split, err = data.HoldOut(survey.People, c.Validation, r.keepsClassifier(survey.People)); err != nil {
+	if err := r.holdOut(survey.People, checkpoint); err != nil {
 		return err
 	}
-	if r.split.Validation.ArePacked() {
-		r.split.Validation = r.Loader.Readable(r.split.Validation)
+	if err := r.Loader.CheckPeopleDiffer(survey.People); err != nil {
+		return err
 	}
 	if !c.UsesPrior() || c.Prior.Faces == "" {
 		return nil

@@ -23,6 +23,7 @@ import (
 // Job describes a run.
 type Job struct {
 	Settings *config.Settings
+	Recipe   string // its name, if the user gave one
 	Runtime  model.Runtime
 	People   data.People
 	Skipped  []error // files that were already left out, such as videos without a clear face
@@ -34,15 +35,11 @@ type Job struct {
 	Group    *cluster.Group // the processes that share the run, or nil
 }
 
-// Result is what a finished run made.
-type Result struct {
-	Model           string           `json:"model"`
-	Steps           int              `json:"steps"`
-	Before          *Score           `json:"validation_before,omitempty"` // of the model that was fine-tuned
-	Validation      *Score           `json:"validation,omitempty"`
-	Threshold       *model.Threshold `json:"threshold,omitempty"`
-	Skipped         int              `json:"skipped_files"`
-	AlreadyFinished bool             `json:"already_finished"`
+func (j Job) baseArchitecture() *config.Architecture {
+	if j.Base == nil {
+		return nil
+	}
+	return &j.Base.Card.Architecture
 }
 
 type run struct {
@@ -65,7 +62,7 @@ type run struct {
 func Run(ctx context.Context, job Job) (result *Result, err error) {
 	runtime.LockOSThread() // each thread that computes gets its own workers and kernel cache
 	defer runtime.UnlockOSThread()
-	r := &run{Job: job, state: state{Settings: job.Settings}, brokenRecords: map[string]error{}}
+	r := &run{Job: job, state: state{Settings: job.Settings, Recipe: config.RecipeName(job.Recipe, job.baseArchitecture())}, brokenRecords: map[string]error{}}
 	if r.folder, err = openFolder(job.Folder, job.Group.Leads()); err != nil {
 		return nil, err
 	}
@@ -75,18 +72,17 @@ func Run(ctx context.Context, job Job) (result *Result, err error) {
 	if err == nil {
 		err = r.checkAgreement()
 	}
-	if err == nil && (!r.state.Finished || !r.folder.hasModel()) {
-		result, err = &Result{}, r.train(ctx, checkpoint)
-	} else {
-		result = &Result{AlreadyFinished: true}
+	alreadyFinished := r.state.Finished && r.folder.hasModel()
+	if err == nil && !alreadyFinished {
+		err = r.train(ctx, checkpoint)
 	}
 	if errors.Is(err, context.Canceled) {
 		return nil, ErrInterrupted
 	} else if err != nil {
 		return nil, err
 	}
-	result.Model, result.Steps, result.Skipped = r.folder.modelPath(), r.state.Done, len(r.skipped())
-	result.Before, result.Validation, result.Threshold = r.state.Before, cmp.Or(r.state.Best, r.state.After), r.state.Threshold
+	result = r.result()
+	result.AlreadyFinished = alreadyFinished
 	return result, nil
 }
 
@@ -108,12 +104,16 @@ func (r *run) prepare(ctx context.Context) (checkpoint *model.File, err error) {
 		if saved, err = readState(checkpoint); err == nil {
 			err = r.checkSame(saved) // the settings first, as reading the data takes a while
 		}
+		r.state.Known = saved.Known
 	}
 	if err == nil {
-		err = r.readData(ctx, checkpoint != nil)
+		err = r.readData(ctx, checkpoint)
 	}
 	if err == nil {
 		r.stages, err = planStages(r.suitedSettings(), r.split.Train.Count())
+	}
+	for _, st := range r.stages {
+		err = cmp.Or(err, checkBatchMemory(r.Settings, st, r.Group))
 	}
 	if err != nil || checkpoint == nil {
 		return nil, err
@@ -126,7 +126,12 @@ func (r *run) prepare(ctx context.Context) (checkpoint *model.File, err error) {
 	} else if st.steps > saved.Step {
 		saved.Finished = false
 	}
-	r.state, r.state.Settings = saved, r.Settings
+	if saved.LeftOut != r.state.LeftOut { // its scores were on other people
+		saved.LeftOut = r.state.LeftOut
+		saved.Before, saved.Latest, saved.Best, saved.After = nil, nil, nil, nil
+	}
+	saved.Settings = r.Settings
+	r.state = saved
 	return checkpoint, nil
 }
 
@@ -162,7 +167,10 @@ func (r *run) train(ctx context.Context, checkpoint *model.File) (err error) {
 	if c := &r.trainee.Card.Rectifier; c.Grid < data.FewestCellsToTurn || (r.Base == nil || r.Base.Card.Rectifier.Turn == 0) && !r.split.Train.HaveLandmarks() {
 		c.Turn = 0 // the model says what it has learned
 	}
-	r.trainee.TrainedOn = r.trainee.TrainedOn.With(r.split.Train.Names())
+	r.trainee.TrainedOn = r.trainedOn(checkpoint)
+	if err := r.checkStagesFit(); err != nil {
+		return err
+	}
 	r.describe()
 	if checkpoint == nil {
 		err = r.begin(ctx)
@@ -216,15 +224,17 @@ func (r *run) begin(ctx context.Context) error {
 }
 
 func (r *run) describe() {
-	held, where := "people", r.Runtime.String()
+	where := r.Runtime.String()
 	if r.Group != nil {
 		where += fmt.Sprintf(" with %d processes", r.Group.Size())
 	}
+	held := fmt.Sprintf("validating on %d photos of %d people", r.split.Validation.Count(), len(r.split.Validation))
 	if r.split.SamePeople {
-		held = "of the same people"
+		held = fmt.Sprintf("no people are held out, so %d other photos of %d of them pick the best weights", r.split.Validation.Count(), len(r.split.Validation))
+	} else if len(r.split.Validation) == 0 {
+		held = "nothing is held out"
 	}
-	logrus.Infof("training on %d photos of %d people, on %s; validating on %d photos of %d %s", r.split.Train.Count(),
-		len(r.split.Train), where, r.split.Validation.Count(), len(r.split.Validation), held)
+	logrus.Infof("training on %d photos of %d people, on %s; %s", r.split.Train.Count(), len(r.split.Train), where, held)
 	for _, st := range r.stages {
 		logrus.Infof("stage %s: %d steps of %d images, for the %s", st.name, st.steps, st.batch, strings.Join(st.trains, " and "))
 	}

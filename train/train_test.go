@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"image/png"
 	"math"
 	"os"
 	"path/filepath"
@@ -188,9 +189,11 @@ func TestDivergenceIsDiagnosedAndKeepsAModel(t *testing.T) {
 		kept.Close()
 	}
 
-	one := testkit.Must(os.ReadFile(filepath.Join(root, "synthetic-0-1/1.jpg")))
-	for _, photo := range testkit.Must(data.FindPeople(root, "", nil)).Photos() {
-		testkit.Write(t, photo.Path, string(one))
+	// Flat greys differ only by a factor, which a unit vector loses.
+	for i, photo := range testkit.Must(data.FindPeople(root, "", nil)).Photos() {
+		var flat bytes.Buffer
+		testkit.OK(t, png.Encode(&flat, data.ToImage(bytes.Repeat([]byte{byte(80 + 3*i)}, 32*32*3), 32, 32)))
+		testkit.Write(t, photo.Path, flat.String())
 	}
 	_, err := Run(t.Context(), newJob(t, root, "gridface-paper", "backbone.name=deepid rectifier.grid=0", nil))
 	testkit.Fails(t, err, "the embeddings have collapsed")
@@ -221,7 +224,8 @@ func TestBadDataIsListedOrRefused(t *testing.T) {
 
 func TestFineTuning(t *testing.T) {
 	base := testkit.Must(model.Read(mustRun(t, newJob(t, faces(t, 14, 4), "", "rectifier.grid=0 loss.name=cosface", nil)).Model))
-	few := faces(t, 3, 6)
+	few := t.TempDir()
+	testkit.OK(t, synthetic.Write(few, 3, 6, 1))
 
 	// Without validation the last weights are kept, so every module that learns must differ.
 	tuned := testkit.Must(model.Read(mustRun(t, newJob(t, few, "video", "train.freeze=backbone validation.share=0", base)).Model))
@@ -234,12 +238,12 @@ func TestFineTuning(t *testing.T) {
 		}
 	}
 
-	if added := mustRun(t, newJob(t, few, "", "train.freeze=backbone", base)); added.Before == nil || added.Validation == nil {
+	if added := mustRun(t, newJob(t, few, "", "train.freeze=backbone", base)); added.PhotosBefore == nil || added.Photos == nil {
 		t.Errorf("an added rectifier is not scored: %+v", added)
 	}
 	harmful := mustRun(t, newJob(t, few, "", "rectifier.grid=0 loss.name=arcface train.learning_rate=0.3", base))
-	if harmful.Validation.Value < harmful.Before.Value {
-		t.Errorf("it went from %v to %v", harmful.Before, harmful.Validation)
+	if harmful.Photos.Value < harmful.PhotosBefore.Value {
+		t.Errorf("it went from %v to %v", harmful.PhotosBefore, harmful.Photos)
 	}
 
 	_, err := Run(t.Context(), newJob(t, few, "", "backbone.features=64", base))

@@ -50,7 +50,7 @@ func (a *app) newStudy(ctx context.Context, f ablateFlags) (study ablate.Study, 
 		f.test.landmarks = f.landmarks
 	}
 	study = ablate.Study{
-		Job:     train.Job{Folder: f.out, Force: a.force, Progress: a.progress()},
+		Job:     train.Job{Recipe: f.recipe, Folder: f.out, Force: a.force, Progress: a.progress()},
 		Sources: config.Sources{Recipe: f.recipe, File: a.configFile, Set: a.set}, Seeds: f.seeds,
 	}
 	if study.Job.Settings, study.Job.Runtime, err = a.setUp(f.recipe, nil); err != nil {
@@ -79,6 +79,9 @@ func (a *app) ablate(ctx context.Context, f ablateFlags) error {
 	pagePath := filepath.Join(f.out, report.FileName)
 	_, missing := os.Stat(filepath.Join(f.out, study.Variants[0].Name))
 	if err := atomicfile.CheckFree(pagePath, a.force || missing == nil); err != nil {
+		return err
+	}
+	if err := a.checkNotInputs(append(study.Files(), pagePath)...); err != nil {
 		return err
 	}
 	rows, err := study.Run(ctx)

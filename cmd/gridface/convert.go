@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -45,7 +48,7 @@ func (a *app) importCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) error {
 			input, err := parseSize(size)
 			if err == nil {
-				err = a.claim(out)
+				err = a.claim(out, out+model.PeopleEnding)
 			}
 			if err != nil {
 				return err
@@ -57,6 +60,10 @@ func (a *app) importCommand() *cobra.Command {
 				err = file.Write(out)
 			}
 			if err != nil {
+				return err
+			}
+			// The training people of a model that this one replaces are not its own.
+			if err := os.Remove(out + model.PeopleEnding); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 			return a.print(file.Card, func(w io.Writer) {

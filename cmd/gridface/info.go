@@ -54,8 +54,8 @@ func (i modelInfo) describe(w io.Writer) {
 	fmt.Fprintf(w, "aggregator: %s, %d parameters\n", i.Aggregator.Name, i.Parameters[model.Aggregator])
 	fmt.Fprintf(w, "output:     %d values\n", i.Size)
 	fmt.Fprintf(w, "threshold:  %s\n", describeThreshold(i.Threshold))
-	if len(i.Classes) > 0 {
-		fmt.Fprintf(w, "classes:    %d\n", len(i.Classes))
+	if i.ClassCount > 0 {
+		fmt.Fprintf(w, "classes:    %d\n", i.ClassCount)
 	}
 }
 

@@ -121,7 +121,12 @@ func (a *app) progress() progress.Display {
 
 // setUp layers the settings and opens the device.
 func (a *app) setUp(recipe string, base *config.Architecture) (*config.Settings, model.Runtime, error) {
-	settings, err := config.Load(config.Sources{Recipe: recipe, Base: base, File: a.configFile, Set: a.set})
+	return a.setUpFrom(config.Sources{Recipe: recipe, Base: base})
+}
+
+func (a *app) setUpFrom(sources config.Sources) (*config.Settings, model.Runtime, error) {
+	sources.File, sources.Set = a.configFile, a.set
+	settings, err := config.Load(sources)
 	if err != nil {
 		return nil, model.Runtime{}, err
 	}

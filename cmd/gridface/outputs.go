@@ -87,18 +87,12 @@ func filesReadFor(input string) []string {
 	if stem, isPack := strings.CutSuffix(input, ".rec"); isPack && !info.IsDir() {
 		return []string{input, stem + ".idx"}
 	}
-	files := []string{model.Locate(input)}
+	files := []string{model.Locate(input), model.Locate(input) + model.PeopleEnding}
 	if !info.IsDir() {
 		return files
 	}
 	files = append(files, filepath.Join(input, "train.rec"), filepath.Join(input, "train.idx"))
-	sets, _ := data.FindInputs([]string{input}, true, nil) // the command itself reports what it cannot list
-	for _, set := range sets {
-		for _, photo := range set.Photos {
-			files = append(files, photo.Path)
-		}
-	}
-	return files
+	return append(files, data.PathsIn(input)...)
 }
 
 // checkedWriter remembers the first failure, so that no print needs a check of its own.

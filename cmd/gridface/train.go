@@ -53,12 +53,17 @@ func (a *app) finetuneCommand() *cobra.Command {
 }
 
 func (a *app) train(ctx context.Context, flags trainFlags, base *model.File) (err error) {
-	job := train.Job{Base: base, Folder: flags.out, Force: a.force, Progress: a.progress(), Group: a.group}
-	var inherited *config.Architecture
+	job := train.Job{Recipe: flags.recipe, Base: base, Folder: flags.out, Force: a.force, Progress: a.progress(), Group: a.group}
+	sources := config.Sources{Recipe: flags.recipe}
 	if base != nil {
-		inherited = &base.Card.Architecture
+		sources.Base = &base.Card.Architecture
 	}
-	if job.Settings, job.Runtime, err = a.setUp(flags.recipe, inherited); err != nil {
+	if !a.force {
+		if sources.Stored, err = train.Stored(flags.out); err != nil {
+			return err
+		}
+	}
+	if job.Settings, job.Runtime, err = a.setUpFrom(sources); err != nil {
 		return err
 	}
 	if err := a.checkNotInputs(train.Files(flags.out)...); err != nil {
@@ -72,10 +77,13 @@ func (a *app) train(ctx context.Context, flags trainFlags, base *model.File) (er
 	if err != nil || !a.group.Leads() {
 		return err
 	}
-	if base != nil && result.Before == nil {
+	switch before, after := result.Scores(); {
+	case base != nil && before == nil:
 		logrus.Warn("nothing was held out, so the new model may be worse than the old one")
-	} else if base != nil && result.Validation != nil && result.Validation.Value < result.Before.Value {
-		logrus.Warnf("the new model validates WORSE than %s: keep using that one", base.Path)
+	case base != nil && after != nil && after.Value < before.Value:
+		logrus.Warnf("the new model scores WORSE than %s: keep using that one", base.Path)
+	case after != nil && after.Value == 0:
+		logrus.Warn("the model matches none of the held-out photos: check that each folder holds one person, or train for longer")
 	}
 	return a.print(result, func(w io.Writer) { describeRun(w, result) })
 }
@@ -85,8 +93,11 @@ func describeRun(w io.Writer, result *train.Result) {
 		fmt.Fprintf(w, "The run is already finished, after %d steps. Raise train.steps to go on.\n", result.Steps)
 	}
 	fmt.Fprintln(w, "model:     ", result.Model)
-	if result.Before != nil {
-		fmt.Fprintln(w, "before:    ", result.Before)
+	if before, _ := result.Scores(); before != nil {
+		fmt.Fprintln(w, "before:    ", before)
+	}
+	if result.Photos != nil {
+		fmt.Fprintf(w, "photos:     %v on other photos of the training people, which says nothing about new people\n", result.Photos)
 	}
 	if result.Validation != nil {
 		fmt.Fprintln(w, "validation:", result.Validation)

@@ -34,11 +34,15 @@ func Write(path string, write func(io.Writer) error) error {
 
 // WriteShareable is Write for a file that is made to be passed on. The umask sets its mode, unless it replaces a file.
 func WriteShareable(path string, write func(io.Writer) error) error {
-	mode := fs.FileMode(0o666)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
+	replaced, err := os.Stat(path)
+	if err != nil {
+		return replace(path, 0o666, 0o777, write)
 	}
-	return replace(path, mode, 0o777, write)
+	if err := replace(path, replaced.Mode().Perm(), 0o777, write); err != nil {
+		return err
+	}
+	_ = os.Chmod(path, replaced.Mode().Perm()) // past the umask, where the file system has modes
+	return nil
 }
 
 // WriteBytes is Write for content that is already in memory.
