@@ -151,7 +151,10 @@ func TestFoldersAccountForEveryEntry(t *testing.T) {
 func TestPeopleListsAsUsersWriteThem(t *testing.T) {
 	root := tree(t, "Ann/1.jpg", "Ann Lee/1.jpg", "Bo/1.jpg", "Zoë/1.jpg")
 	list := filepath.Join(root, "list.txt")
-	for _, content := range []string{"Ann Lee\nZoë\n", "2\nAnn Lee\t5\nZoë\t1", "\ufeffname;photos\r\n\r\nann lee;5\r\nZoe\u0308;1\r\n", "# staff\n\"Ann Lee\" 5\nZoë 1\n"} {
+	for _, content := range []string{
+		"Ann Lee\nZoë\n", "2\nAnn Lee\t5\nZoë\t1", "\ufeffname;photos\r\n\r\nann lee;5\r\nZoe\u0308;1\r\n", "# staff\n\"Ann Lee\" 5\nZoë 1\n",
+		"Ann Lee 5\nZoë 1\n", "sep=;\nphotos;name\n5;Ann\u00a0Lee\n1;Zoë\n",
+	} {
 		if got := testkit.Must(data.FindPeople(root, testkit.Write(t, list, content), nil)).Names(); !slices.Equal(got, []string{"Ann Lee", "Zoë"}) {
 			t.Errorf("%q gives %q", content, got)
 		}

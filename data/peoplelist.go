@@ -29,12 +29,16 @@ func WritePeople(path string, names []string) error {
 	return atomicfile.WriteBytes(path, list)
 }
 
-// ListedPeople keeps the folders that a list names: by a whole line, or else by its first field or word.
+// ListedPeople keeps the folders that a list names: by a whole line, or else by its first fields, or by the column that a header names.
 // A line that starts with # is a comment, unless a folder has that name.
 func ListedPeople(list, root string, folders []string) ([]string, error) {
 	index := newFolderIndex(folders)
 	listed := map[string]bool{}
+	nameColumn := 0
 	err := textfile.RowsAndRemarks(list, func(row textfile.Row) error {
+		if !row.IsRemark() && nameColumn < len(row.Fields) {
+			row.Fields = row.Fields[nameColumn:]
+		}
 		if folder, found := index.find(namesIn(row)); found {
 			listed[folder] = true
 			return nil
@@ -46,7 +50,8 @@ func ListedPeople(list, root string, folders []string) ([]string, error) {
 		if len(words) == 1 && isNumber(words[0]) && !slices.ContainsFunc(folders, isNumber) {
 			return nil // LFW's lists give the number of people first
 		}
-		if len(listed) == 0 && slices.Contains([]string{"name", "names", "person", "people", "id", "identity", "subject"}, foldName(words[0])) {
+		if column := findNameColumn(row); len(listed) == 0 && column >= 0 {
+			nameColumn = column
 			return nil
 		}
 		return row.Errorf("%s has no folder for %q; start the line with # if it is not a person", root, row.Fields[0])
@@ -55,6 +60,14 @@ func ListedPeople(list, root string, folders []string) ([]string, error) {
 		err = fmt.Errorf("%s lists nobody", list)
 	}
 	return slices.DeleteFunc(folders, func(folder string) bool { return !listed[folder] }), err
+}
+
+// findNameColumn is -1 for a row that is no header.
+func findNameColumn(row textfile.Row) int {
+	return slices.IndexFunc(row.Fields, func(field string) bool {
+		firstWord, _, _ := strings.Cut(foldName(field), " ")
+		return slices.Contains([]string{"name", "names", "person", "people", "id", "identity", "subject"}, firstWord)
+	})
 }
 
 func isNumber(word string) bool { return strings.Trim(word, "0123456789") == "" }
@@ -67,8 +80,12 @@ func namesIn(row textfile.Row) (names []string) {
 		names = append(names, unquoted)
 	}
 	names = append(names, row.Text, strings.TrimSpace(row.Text))
-	if len(row.Fields) > 0 {
-		names = append(names, strings.Join(row.Fields, " "), strings.Join(row.Fields, ", "), row.Fields[0], wordsOf(row)[0])
+	// "Ann Lee 5" is Ann Lee before it is Ann.
+	for count := len(row.Fields); count > 0; count-- {
+		names = append(names, strings.Join(row.Fields[:count], " "), strings.Join(row.Fields[:count], ", "))
+	}
+	if words := wordsOf(row); len(words) > 1 && isNumber(words[1]) {
+		names = append(names, words[0])
 	}
 	return names
 }
@@ -81,6 +98,7 @@ func newFolderIndex(folders []string) folderIndex {
 	for _, folder := range folders {
 		index[foldName(folder)] = folder
 	}
+	delete(index, "") // an empty line names nobody
 	for _, folder := range folders {
 		index[folder] = folder
 	}
@@ -98,7 +116,9 @@ func (index folderIndex) find(names []string) (folder string, found bool) {
 	return "", false
 }
 
-func foldName(name string) string { return strings.ToLower(usualSpelling(name)) }
+func foldName(name string) string {
+	return strings.Join(strings.Fields(strings.ToLower(usualSpelling(name))), " ")
+}
 
 // usualSpelling is a name in composed UTF-8. One that is not UTF-8 is taken for Latin-1, as Windows writes it.
 func usualSpelling(name string) string {

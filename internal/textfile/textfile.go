@@ -87,7 +87,10 @@ func (r Row) IsHeading() bool {
 
 // IsRemark reports whether a row has no fields or is a comment. Data that starts with a spreadsheet's error, such as #N/A, is not.
 func (r Row) IsRemark() bool {
-	return len(r.Fields) == 0 || strings.HasPrefix(r.Fields[0]+" ", "# ") || strings.HasPrefix(r.Fields[0], "#") && r.IsHeading()
+	if len(r.Fields) == 0 || r.Line == 1 && strings.HasPrefix(r.Text, "sep=") { // Excel's note of the separator
+		return true
+	}
+	return strings.HasPrefix(r.Fields[0]+" ", "# ") || strings.HasPrefix(r.Fields[0], "#") && r.IsHeading()
 }
 
 // ID reads a field that names something, so that 7 and a spreadsheet's 7.0 are the same.
