@@ -65,9 +65,14 @@ func TestInterlacedVideoIsNotCombed(t *testing.T) {
 	const pan = "format=yuv444p,scroll=horizontal=0.06"
 	root := t.TempDir()
 	plain := filmed(t, filepath.Join(root, "plain.mkv"), "-vf", pan+",framestep=2", "-c:v", "ffv1")
-	interlaced := filmed(t, filepath.Join(root, "interlaced.ts"), "-vf", pan+",interlace=lowpass=off", "-flags", "+ildct+ilme", "-q:v", "2")
-	if difference := meanDifference(testkit.Must(framesOf(t, interlaced))[1], testkit.Must(framesOf(t, plain))[1]); difference > 5 {
-		t.Errorf("it differs by %.1f", difference)
+	want := testkit.Must(framesOf(t, plain))[1]
+	for _, path := range []string{
+		filmed(t, filepath.Join(root, "tagged.ts"), "-vf", pan+",interlace=lowpass=off", "-flags", "+ildct+ilme", "-q:v", "2"),
+		filmed(t, filepath.Join(root, "untagged.mkv"), "-vf", pan+",interlace=lowpass=off,setfield=prog", "-c:v", "ffv1"),
+	} {
+		if difference := meanDifference(testkit.Must(framesOf(t, path))[1], want); difference > 5 {
+			t.Errorf("%s differs by %.1f", filepath.Base(path), difference)
+		}
 	}
 }
 

@@ -35,7 +35,12 @@ type Request struct {
 }
 
 func (r Request) arguments() []string {
-	filters := []string{"bwdif=mode=send_frame:deint=interlaced", fmt.Sprintf("fps=%g:round=up", r.FPS), "scale=iw*sar:ih"}
+	filters := []string{
+		"idet=intl_thres=1.3:prog_thres=1000", // tags plainly combed frames, since copies often lose the tag, and hardly ever clears it
+		"bwdif=mode=send_frame:deint=interlaced",
+		fmt.Sprintf("fps=%g:round=up", r.FPS),
+		"scale=iw*sar:ih",
+	}
 	if r.HDR.IsSet() {
 		filters = append(filters, r.HDR.toneMapping()...)
 	}
