@@ -148,6 +148,13 @@ func TestFoldersAccountForEveryEntry(t *testing.T) {
 	}
 }
 
+func TestOurOwnRecordsAreNotCounted(t *testing.T) {
+	_, passed, err := data.ListInputs([]string{tree(t, data.CropsMarker, "landmarks.csv", "ann/1.jpg", "ann/notes.txt")}, true, nil)
+	if err != nil || len(passed) != 1 || filepath.Base(passed[0].Path) != "notes.txt" {
+		t.Errorf("got %v, %v", passed, err)
+	}
+}
+
 func TestPeopleListsAsUsersWriteThem(t *testing.T) {
 	root := tree(t, "Ann/1.jpg", "Ann Lee/1.jpg", "Bo/1.jpg", "Zoë/1.jpg")
 	list := filepath.Join(root, "list.txt")

@@ -43,7 +43,11 @@ const (
 // walk lists folders, and notes what it leaves out.
 type walk struct{ passedOver []PassedOver }
 
+// passOver makes no note of what lies beside the marker of a folder that we wrote: those are our own records.
 func (w *walk) passOver(path, cause string) {
+	if _, err := os.Lstat(filepath.Join(filepath.Dir(path), CropsMarker)); err == nil {
+		return
+	}
 	w.passedOver = append(w.passedOver, PassedOver{path, cause})
 }
 

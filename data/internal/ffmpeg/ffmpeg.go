@@ -90,7 +90,7 @@ func Run(ctx context.Context, request Request, read func(frames *bufio.Reader, f
 	}
 	complaint = firstComplaint(log)
 	if strings.Contains(complaint, "not on whitelist") {
-		return "", errors.New("it is not a video file; a playlist, which names other files, is never followed")
+		return "", errors.New("it is not an image or a video of a format that is read; playlists are never followed")
 	}
 	if exit != nil || noFrames != nil {
 		return "", errors.New("ffmpeg cannot read it as a video: " + cmp.Or(complaint, "it has no frames"))
