@@ -52,16 +52,21 @@ type Detection struct {
 	Score     float64
 }
 
-// Moved maps a detection by a zoom and a shift.
+// Moved maps a detection by a zoom, a shift and quarter turns.
 func (d Detection) Moved(by Similarity) Detection {
-	corner, zoom := by.Apply(complex(d.X, d.Y)), real(by.Scale)
-	return Detection{Box{real(corner), imag(corner), d.Width * zoom, d.Height * zoom}, by.all(d.Landmarks), d.Score}
+	corner := by.Apply(complex(d.X, d.Y))
+	diagonal := by.Scale * complex(d.Width, d.Height)
+	box := Box{
+		X: real(corner) + min(real(diagonal), 0), Y: imag(corner) + min(imag(diagonal), 0),
+		Width: math.Abs(real(diagonal)), Height: math.Abs(imag(diagonal)),
+	}
+	return Detection{box, by.all(d.Landmarks), d.Score}
 }
 
 // Search says how hard to look.
 type Search struct {
 	All      bool // otherwise faces too small to rival the largest may be left out
-	Doubtful bool // accept low scores, as a face is known to be there
+	Doubtful bool // accept low scores, as an upright face is known to be there
 	// Steady averages the landmarks of the detections that overlap a face's best one. That one alone is what OpenCV gives,
 	// and can jump by pixels when a photo is merely saved again.
 	Steady  bool
@@ -71,6 +76,10 @@ type Search struct {
 // Finder detects faces. It is safe for many goroutines.
 type Finder interface {
 	Find(photo image.Image, search Search) ([]Detection, error)
+	// Glance gives the faces of a small picture, however doubtful.
+	Glance(picture image.Image) ([]Detection, error)
+	// IsAtHand reports whether Find would work without a download.
+	IsAtHand() bool
 }
 
 // Why an image has no one face.

@@ -10,16 +10,23 @@ import (
 	"github.com/kovidgoyal/imaging"
 
 	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/internal/quality"
 )
 
 // Face is the part of a photo around a face, at about the resolution of the crops that are cut from it.
 type Face struct {
+	Detected *Detection     // in the photo; nil for a ready crop or given landmarks
+	Among    int            // how many faces it was the main one of, if several
+	Rating   quality.Rating // only from a loader that rates
+
 	pixels        []byte // interleaved RGB
 	width, height int
 	crop          config.Input
-	fromCrop      Similarity
-	landmarks     Landmarks // in the aligned crop
-	isReadyCrop   bool      // it has no surroundings, so its edge is repeated where a photo would end in black
+	fromCrop      Similarity // to the pixels that are kept
+	inPicture     Similarity // from the crop to the photo
+	beyond        uint64     // the colour outside the photo, packed
+	landmarks     Landmarks  // in the aligned crop
+	isReadyCrop   bool       // it has no surroundings, so its edge is repeated where a photo would end in black
 }
 
 // surroundings is how much wider than the crop a face is kept, for crops that are moved, turned or zoomed.
@@ -36,29 +43,59 @@ func NewFace(photo image.Image, landmarks Landmarks, crop config.Input) (*Face, 
 	case !landmarks.within(bounds):
 		return nil, fmt.Errorf("its landmarks lie outside its %d×%d pixels", bounds.Dx(), bounds.Dy())
 	}
-	return DetectedFace(photo, Detection{Landmarks: landmarks}, crop), nil
+	return alignedFace(photo, landmarks, crop), nil
 }
 
 // DetectedFace is NewFace without the checks that a user's landmarks need.
 func DetectedFace(photo image.Image, d Detection, crop config.Input) *Face {
-	toCrop := Fit(d.Landmarks, Template(crop))
-	face := cutFace(photo, toCrop.Inverse(), crop)
-	face.landmarks = toCrop.all(d.Landmarks)
+	face := alignedFace(photo, d.Landmarks, crop)
+	face.Detected = &d
 	return face
+}
+
+func alignedFace(photo image.Image, landmarks Landmarks, crop config.Input) *Face {
+	toCrop := Fit(landmarks, Template(crop))
+	face := cutFace(photo, toCrop.Inverse(), crop)
+	face.landmarks = toCrop.all(landmarks)
+	// Models learn narrow black edges. A wide black frame makes all close-ups look alike to them, and grey does so least.
+	if shareOutside(photo.Bounds(), face.inPicture, crop) > 1.0/3 {
+		face.beyond = packed([]byte{128, 128, 128})
+	}
+	return face
+}
+
+// shareOutside is how much of a crop lies outside its photo.
+func shareOutside(bounds image.Rectangle, inPicture Similarity, crop config.Input) float64 {
+	const steps = 16
+	outside := 0
+	for i := range steps * steps {
+		x := (float64(i%steps) + 0.5) * float64(crop.Width) / steps
+		y := (float64(i/steps) + 0.5) * float64(crop.Height) / steps
+		at := inPicture.Apply(complex(x, y))
+		if real(at) < 0 || imag(at) < 0 || real(at) > float64(bounds.Dx()) || imag(at) > float64(bounds.Dy()) {
+			outside++
+		}
+	}
+	return float64(outside) / (steps * steps)
 }
 
 // NewReadyFace takes a photo that is already a crop. One of a standard size is taken to follow that size's template,
 // unless asItIs; any other is scaled to the crop's height and centred.
 func NewReadyFace(photo image.Image, crop config.Input, asItIs bool) *Face {
-	size := config.Input{Width: photo.Bounds().Dx(), Height: photo.Bounds().Dy()}
-	scale := complex(float64(size.Height)/float64(crop.Height), 0)
-	fromCrop := Similarity{scale, middle(size) - scale*middle(crop)}
+	size := sizeOf(photo)
+	fromCrop := scaledToHeight(size, crop)
 	if !asItIs && size != crop && isStandardCrop(size) {
 		fromCrop = Fit(Template(crop), Template(size))
 	}
 	face := cutFace(photo, fromCrop, crop)
 	face.isReadyCrop, face.landmarks = true, Template(crop)
 	return face
+}
+
+// scaledToHeight maps a crop to the middle of a picture, at the picture's full height.
+func scaledToHeight(size, crop config.Input) Similarity {
+	scale := complex(float64(size.Height)/float64(crop.Height), 0)
+	return Similarity{scale, middle(size) - scale*middle(crop)}
 }
 
 func cutFace(photo image.Image, fromCrop Similarity, crop config.Input) *Face {
@@ -70,7 +107,7 @@ func cutFace(photo image.Image, fromCrop Similarity, crop config.Input) *Face {
 	region := image.Rect(int(real(centre)-reach), int(imag(centre)-reach), int(real(centre)+reach)+2, int(imag(centre)+reach)+2).
 		Intersect(bounds.Sub(bounds.Min))
 
-	face := &Face{crop: crop}
+	face := &Face{crop: crop, inPicture: fromCrop}
 	if plain, isPlain := photo.(*image.NRGBA); isPlain {
 		face.shrink(plain.SubImage(region.Add(bounds.Min)).(*image.NRGBA), factor)
 	} else {
@@ -172,7 +209,7 @@ func packed(rgb []byte) uint64 { return uint64(rgb[0]) | uint64(rgb[1])<<21 | ui
 func (f *Face) pixel(x, y int) uint64 {
 	insideX, insideY := min(max(x, 0), f.width-1), min(max(y, 0), f.height-1)
 	if len(f.pixels) == 0 || !f.isReadyCrop && (insideX != x || insideY != y) {
-		return 0
+		return f.beyond
 	}
 	return packed(f.pixels[3*(insideY*f.width+insideX):])
 }

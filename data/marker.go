@@ -19,6 +19,16 @@ func MarkCrops(folder string) error {
 	return atomicfile.WriteBytes(filepath.Join(folder, CropsMarker), []byte(text))
 }
 
+func (l *Loader) isInMarkedFolder(photo Photo) bool {
+	folder := filepath.Dir(photo.Path)
+	marked, isKnown := l.markedFolders.Load(folder)
+	if !isKnown {
+		marked = isMarked(folder)
+		l.markedFolders.Store(folder, marked)
+	}
+	return marked.(bool)
+}
+
 // isMarked reports whether a folder, or one above it, has a marker.
 func isMarked(folder string) bool {
 	folder, err := filepath.Abs(folder)

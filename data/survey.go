@@ -23,6 +23,9 @@ func (l *Loader) Survey(ctx context.Context, people People, done func()) (*Surve
 		return surveyPack(people), nil
 	}
 	photos := people.Photos()
+	if err := l.Inspect(photos); err != nil {
+		return nil, err
+	}
 	checksums, failures := make([]uint32, len(photos)), make([]error, len(photos))
 	err := Parallel(len(photos), func(i int) error {
 		if _, checksums[i], failures[i] = l.read(&photos[i]); IsFatal(failures[i]) {

@@ -2,7 +2,6 @@
 package detect
 
 import (
-	"errors"
 	"image"
 	"runtime"
 	"sync"
@@ -17,6 +16,7 @@ import (
 type Detector struct {
 	settings config.Detector
 	start    func() error
+	atHand   func() bool
 	net      *yunet
 	weights  nn.Weights
 
@@ -29,8 +29,12 @@ type Detector struct {
 func New(settings config.Detector) *Detector {
 	d := &Detector{settings: settings, jobs: make(chan func())}
 	d.start = sync.OnceValue(d.load)
+	d.atHand = sync.OnceValue(func() bool { return isAtHand(settings) })
 	return d
 }
+
+// IsAtHand reports whether the weights are on this machine already.
+func (d *Detector) IsAtHand() bool { return d.atHand() }
 
 func (d *Detector) load() error {
 	content, err := obtain(d.settings)
@@ -62,7 +66,7 @@ func (d *Detector) run(picture *image.NRGBA, want criteria) (found []data.Detect
 	d.open.RLock()
 	defer d.open.RUnlock()
 	if d.jobs == nil {
-		return nil, data.Fatal{Cause: errors.New("the detector is closed")}
+		return nil, data.ErrClosed
 	}
 	if err := d.start(); err != nil {
 		return nil, err

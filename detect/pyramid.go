@@ -23,8 +23,8 @@ const (
 	doubtfulScore = 0.3
 )
 
-// Find looks at the whole photo shrunk, and then ever closer. The most prominent face comes first.
-func (d *Detector) Find(photo image.Image, search data.Search) (found []data.Detection, err error) {
+// findUpright looks at the whole photo shrunk, and then ever closer. The most prominent face comes first.
+func (d *Detector) findUpright(photo image.Image, search data.Search) (found []data.Detection, err error) {
 	longest := float64(max(photo.Bounds().Dx(), photo.Bounds().Dy()))
 	finest, want := 1.0, criteria{d.settings.MinScore, search.Steady}
 	if search.MaxSide > 0 {

@@ -8,7 +8,9 @@ import (
 	"image"
 	"image/jpeg"
 	"math"
+	"math/cmplx"
 	"slices"
+	"strings"
 
 	"github.com/kovidgoyal/imaging"
 
@@ -26,8 +28,16 @@ type Track struct {
 
 	last           data.Box
 	lastFrame      int
-	look           thumbnail
+	look, portrait thumbnail
 	seen, keepEach int
+}
+
+// SourceOf is the path of the video that a frame is from, or of a photo itself.
+func SourceOf(photo data.Photo) string {
+	if mark := strings.LastIndex(photo.Path, "#"); photo.Content != nil && mark >= 0 {
+		return photo.Path[:mark]
+	}
+	return photo.Path
 }
 
 // thumbnail is a tiny copy of a picture, to notice when it becomes another.
@@ -35,6 +45,14 @@ type thumbnail []byte
 
 func thumbnailOf(picture image.Image) thumbnail {
 	return imaging.AsRGBData8(imaging.Resize(picture, 8, 8, imaging.Box))
+}
+
+// portraitOf is an aligned thumbnail of a face, which stays the same wherever the camera moves it.
+func portraitOf(frame image.Image, face data.Detection) thumbnail {
+	size := config.Input{Width: 16, Height: 16}
+	portrait := make(thumbnail, size.Bytes())
+	data.DetectedFace(frame, face, size).Render(data.View{}, portrait)
+	return portrait
 }
 
 func (t thumbnail) difference(u thumbnail) (mean float64) {
@@ -46,6 +64,9 @@ func (t thumbnail) difference(u thumbnail) (mean float64) {
 
 // Mean changes, in levels of 0–255, that end tracks. They are low, as splitting a track is harmless and joining two people is not.
 const cutChange, faceChange = 20, 24
+
+// unchanged is the change of an aligned face below which it is the same one, whatever the rest of the frame does.
+const unchanged = 10
 
 type tracker struct {
 	video  data.Photo
@@ -77,21 +98,40 @@ func (t *tracker) advance(index int, frame image.Image, found []data.Detection) 
 	isCut := t.scene != nil && scene.difference(t.scene) > cutChange
 	t.scene = scene
 	// A face may be hidden for a second.
-	if err := t.end(func(track *Track) bool { return isCut || float64(index-track.lastFrame-1) > t.c.FPS }); err != nil {
+	if err := t.end(func(track *Track) bool { return float64(index-track.lastFrame-1) > t.c.FPS }); err != nil {
 		return err
 	}
 	for _, face := range found {
 		look := thumbnailOf(imaging.Crop(frame, face.Around(0.8)))
-		track := t.continuedBy(index, face, found, look)
+		portrait := portraitOf(frame, face)
+		var track *Track
+		if !isCut {
+			track = t.continuedBy(index, face, found, look)
+		}
+		if track == nil {
+			track = t.movedByCamera(index, face, portrait)
+		}
 		if track == nil {
 			t.count++
 			track = &Track{Number: t.count, Start: float64(index) / t.c.FPS, Box: face.Box, keepEach: 1}
 			t.active = append(t.active, track)
 		}
-		track.last, track.lastFrame, track.look, track.End = face.Box, index, look, float64(index)/t.c.FPS
+		track.last, track.lastFrame, track.End = face.Box, index, float64(index)/t.c.FPS
+		track.look, track.portrait = look, portrait
 		track.Prominence += face.Prominence(frame.Bounds())
 		if err := t.keep(track, index, frame, face); err != nil {
 			return err
+		}
+	}
+	return t.end(func(track *Track) bool { return isCut && track.lastFrame != index })
+}
+
+// movedByCamera finds the track whose face this still is, unchanged and nearby. A pan changes a frame as much as a cut does.
+func (t *tracker) movedByCamera(index int, face data.Detection, portrait thumbnail) *Track {
+	for _, track := range t.active {
+		isNear := cmplx.Abs(face.Centre()-track.last.Centre()) < 2*face.Side()
+		if track.lastFrame == index-1 && isNear && portrait.difference(track.portrait) < unchanged {
+			return track
 		}
 	}
 	return nil

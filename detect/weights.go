@@ -39,30 +39,45 @@ func readVerified(path string) ([]byte, error) {
 	return verified(file)
 }
 
-// obtain reads the detector's file from detector.path, or else from the user's cache, into which it downloads it once.
-func obtain(c config.Detector) ([]byte, error) {
+// localPath is detector.path, or else the file's place in the user's cache.
+func localPath(c config.Detector) (string, error) {
 	if c.Path != "" {
-		content, err := readVerified(c.Path)
-		if err != nil {
-			return nil, fmt.Errorf("detector.path %s: %w", c.Path, err)
-		}
-		return content, nil
+		return c.Path, nil
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return nil, fmt.Errorf("the face detector has no place (%w): fetch %s, and name it in detector.path", err, c.URL)
+		return "", fmt.Errorf("the face detector has no place (%w): fetch %s, and name it in detector.path", err, c.URL)
 	}
-	path := filepath.Join(cache, "gridface", fileName)
-	if content, err := readVerified(path); err == nil {
+	return filepath.Join(cache, "gridface", fileName), nil
+}
+
+func isAtHand(c config.Detector) bool {
+	path, err := localPath(c)
+	if err == nil {
+		_, err = readVerified(path)
+	}
+	return err == nil
+}
+
+// obtain reads the detector's file. Without detector.path, it downloads it once.
+func obtain(c config.Detector) ([]byte, error) {
+	path, err := localPath(c)
+	if err != nil {
+		return nil, err
+	}
+	content, err := readVerified(path)
+	if err == nil {
 		return content, nil
+	} else if c.Path != "" {
+		return nil, fmt.Errorf("detector.path %s: %w", c.Path, err)
 	}
 	logrus.Infof("downloading the face detector to %s", path)
-	content, err := download(c.URL)
+	content, err = download(c.URL)
 	if err != nil {
 		return nil, fmt.Errorf("the face detector could not be downloaded (%w).\nFetch %s and put it at %s, or name it in detector.path. "+
 			"Face crops need no detector with --aligned, nor photos with --landmarks", err, c.URL, path)
 	}
-	return content, atomicfile.WriteBytes(path, content)
+	return content, atomicfile.WriteShareable(path, atomicfile.Bytes(content))
 }
 
 func download(url string) ([]byte, error) {

@@ -1,7 +1,9 @@
 package eval
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/stat"
@@ -30,6 +32,17 @@ func (v Vectors) scorePairs(pairs []Pair) []float32 {
 		return nil
 	})
 	return scores
+}
+
+// checkBothKinds refuses a list on which accepting everyone, or nobody, would be perfect.
+func checkBothKinds(pairs []Pair) error {
+	if !slices.ContainsFunc(pairs, func(p Pair) bool { return !p.Same }) {
+		return fmt.Errorf("all %d listed pairs are genuine (of the same person); accuracy and rates also need impostor pairs, of different people", len(pairs))
+	}
+	if !slices.ContainsFunc(pairs, func(p Pair) bool { return p.Same }) {
+		return fmt.Errorf("all %d listed pairs are impostors (of different people); accuracy and rates also need genuine pairs, of the same person", len(pairs))
+	}
+	return nil
 }
 
 // Listed makes comparisons of scored pairs, in which pair i is items 2i and 2i+1.

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/pipeline"
 )
 
@@ -62,7 +62,11 @@ func (t Test) Shot(photo *data.Photo, frame int) data.Shot {
 	if t.Clips == nil {
 		return data.Misaligned(photo, t.Model.Input, t.LandmarkNoise, t.Seed)
 	}
-	random := data.Random(t.Seed, photo.Name, frame)
+	name := photo.Name
+	if photo.IsPacked() { // a person's records share their name
+		name = filepath.Base(photo.String())
+	}
+	random := data.Random(t.Seed, name, frame)
 	view := data.ClipFrame(random, t.Model.Input, *t.Clips)
 	more := data.Misalign(random, t.Model.Input, t.LandmarkNoise)
 	view.Misalignment.Scale += more.Scale
@@ -71,6 +75,9 @@ func (t Test) Shot(photo *data.Photo, frame int) data.Shot {
 }
 
 func (r *run) embed(ctx context.Context) error {
+	if err := r.Loader.Inspect(r.Photos); err != nil {
+		return err
+	}
 	views := 1
 	r.Items = slices.Clone(r.Items)
 	if r.Clips != nil {
@@ -171,6 +178,9 @@ func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figure
 	case part.AllPairs:
 		comparisons = AllPairs(ctx, r.Model.Device, vectors, r.people())
 	case part.Pairs != nil:
+		if err := checkBothKinds(part.Pairs); err != nil {
+			return err
+		}
 		scores := vectors.scorePairs(part.Pairs)
 		comparisons = Listed(part.Pairs, scores, r.people())
 		if mean, deviation, ok := foldAccuracy(part.Pairs, scores); ok {
@@ -185,8 +195,10 @@ func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figure
 	if part.AllPairs {
 		f.Accuracy, f.Measure = new(f.Curve.BalancedAccuracy()), "balanced, at the best threshold"
 	}
-	if t := r.Model.Threshold; t != nil && !r.Mirror && !vectors.ByDistance {
-		f.AtThreshold = new(f.Curve.RatesFrom(t.Score))
+	if r.Model.Threshold != nil && !r.Mirror && !vectors.ByDistance {
+		if f.AtThreshold, err = r.atThreshold(part, comparisons, f.Curve); err != nil {
+			return err
+		}
 	}
 	if !r.FindMistakes {
 		return nil
@@ -227,18 +239,4 @@ func (r *run) classify(f *Figures) error {
 	}
 	f.Accuracy, f.Measure = new(float64(right)/float64(len(r.Items))), "of the classifier, with strangers as one class"
 	return nil
-}
-
-// Calibrate finds the threshold for a false accept rate over all pairs of a benchmark's items.
-func (t Test) Calibrate(ctx context.Context, benchmark Benchmark, far float64) (*model.Threshold, []error, error) {
-	r := &run{Test: t, Benchmark: &benchmark}
-	if err := r.embed(ctx); err != nil {
-		return nil, nil, err
-	}
-	vectors, _, err := r.pool(ByModel)
-	if err != nil {
-		return nil, nil, err
-	}
-	threshold, err := AllPairs(ctx, t.Model.Device, vectors, r.people()).Calibrate(far)
-	return threshold, r.skipped, err
 }

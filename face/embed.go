@@ -1,35 +1,53 @@
 package face
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"image"
 	"image/draw"
 
 	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
 )
 
 // Subject is one face of a photo, one track of a video, or a folder of one person's photos.
+// Its JSON leaves the vector out. To compare a subject later, store its Embedding and its Margin.
 type Subject struct {
-	Embedding []float32   `json:"-"` // of unit length
+	Embedding []float32   `json:"-"`               // of unit length; nil if the face is too poor to judge
+	Margin    float64     `json:"margin"`          // raises the threshold for a flawed face or a set; 0 for one good photo
+	Cause     string      `json:"cause,omitempty"` // why there is no Embedding
 	Source    string      `json:"path,omitempty"`
 	Box       *Box        `json:"box,omitempty"`     // of a detected face, or at the start of a track
 	Seconds   *[2]float64 `json:"seconds,omitempty"` // when a track starts and ends
 	Frames    int         `json:"frames"`
 	Among     int         `json:"among,omitempty"` // how many faces or tracks it was the main one of, if several
-	Skipped   []error     `json:"-"`               // the files of a folder that gave no face
+	Skipped   []error     `json:"-"`               // the files of a folder that gave no face, or too poor a one
+}
 
-	prominence float64
+func subjectsOf(found []pipeline.Subject, source string) (subjects []Subject) {
+	for _, one := range found {
+		subject := Subject{
+			Embedding: one.Vector, Margin: one.Evidence().Margin, Source: source, Box: one.Box, Seconds: one.Seconds,
+			Frames: len(one.Used), Among: one.Among, Skipped: one.Skipped,
+		}
+		if one.Err != nil {
+			subject.Cause = one.Err.Error()
+		}
+		subjects = append(subjects, subject)
+	}
+	return subjects
 }
 
 // accept checks a caller's image, and moves a sub-image to the origin.
 func accept(ctx context.Context, photo image.Image) (image.Image, error) {
-	if photo == nil || photo.Bounds().Empty() || photo.Bounds().Dx() > data.MaxPixels/photo.Bounds().Dy() {
-		return nil, errors.New("the image is empty, or past the limit on pixels")
+	if photo == nil || photo.Bounds().Empty() {
+		return nil, errors.New("the image is empty")
 	}
-	if bounds := photo.Bounds(); bounds.Min != (image.Point{}) {
+	bounds := photo.Bounds()
+	if max(bounds.Dx(), bounds.Dy()) > data.MaxSide || bounds.Dx()*bounds.Dy() > data.MaxPixels {
+		return nil, errors.New("the image is past the limit on pixels")
+	}
+	if bounds.Min != (image.Point{}) {
 		moved := image.NewRGBA(bounds.Sub(bounds.Min))
 		draw.Draw(moved, moved.Rect, photo, bounds.Min, draw.Src)
 		photo = moved
@@ -37,74 +55,68 @@ func accept(ctx context.Context, photo image.Image) (image.Image, error) {
 	return photo, ctx.Err()
 }
 
-// Decode reads a JPEG, PNG, WebP, HEIC, BMP, TIFF, GIF or PGM/PPM image. Unlike image.Decode, it honours EXIF orientation.
+// Decode reads a JPEG, PNG, WebP, HEIC, AVIF, JPEG XL, BMP, TIFF, GIF or PNM image.
+// Unlike image.Decode, it honours EXIF orientation.
 func Decode(content []byte) (image.Image, error) { return data.Decode(content) }
 
-// Embed gives the vector of an image's main face. It fails with ErrNoFace or ErrSeveralFaces if there is none.
+// Embed gives the vector of an image's main face. It fails with ErrNoFace, ErrSeveralFaces or ErrPoorFace if there is none.
 func (r *Recognizer) Embed(ctx context.Context, photo image.Image) (Subject, error) {
-	subjects, err := r.embedImage(ctx, photo, false)
+	found, err := r.inImage(ctx, photo, false)
 	if err != nil {
 		return Subject{}, err
 	}
-	return subjects[0], nil
+	return subjectsOf(found, "")[0], found[0].Err
 }
 
-// EmbedAll gives a vector for each face of an image, the most prominent first.
+// EmbedAll gives a subject for each face of an image, the most prominent first. A poor one has a Cause, and no vector.
 func (r *Recognizer) EmbedAll(ctx context.Context, photo image.Image) ([]Subject, error) {
-	return r.embedImage(ctx, photo, true)
-}
-
-func (r *Recognizer) embedImage(ctx context.Context, photo image.Image, all bool) (subjects []Subject, err error) {
-	if photo, err = accept(ctx, photo); err != nil {
-		return nil, err
-	}
-	if r.loader.IsCrop(photo) {
-		return r.embedFaces(ctx, []*data.Face{r.loader.Ready(photo)}, make([]Subject, 1))
-	}
-	found, err := r.detector.Find(photo, data.Search{All: all, Steady: true})
-	among := 0
-	if err == nil && !all {
-		var main data.Detection
-		if main, err = data.Dominant(found, photo.Bounds()); len(found) > 1 {
-			among = len(found)
-		}
-		found = []data.Detection{main}
-	}
+	found, err := r.inImage(ctx, photo, true)
 	if err != nil {
 		return nil, err
 	}
-	faces := make([]*data.Face, len(found))
-	for i, d := range found {
-		faces[i], subjects = data.DetectedFace(photo, d, r.model.Input), append(subjects, Subject{Box: &d.Box, Among: among})
-	}
-	return r.embedFaces(ctx, faces, subjects)
+	return subjectsOf(found, ""), nil
 }
 
-func (r *Recognizer) embedFaces(ctx context.Context, faces []*data.Face, subjects []Subject) ([]Subject, error) {
-	crops := make([][]byte, len(faces))
-	for i, face := range faces {
-		crops[i] = make([]byte, r.model.Input.Bytes())
-		face.Render(data.View{}, crops[i])
-	}
-	features, err := r.batcher.features(ctx, crops)
-	for i := 0; err == nil && i < len(subjects); i++ {
-		subjects[i].Frames = 1
-		subjects[i].Embedding, err = r.pool(ctx, features[i:i+1])
-	}
+func (r *Recognizer) inImage(ctx context.Context, photo image.Image, all bool) ([]pipeline.Subject, error) {
+	photo, err := accept(ctx, photo)
 	if err != nil {
 		return nil, err
 	}
-	return subjects, nil
+	return r.judge.InPicture(ctx, photo, all)
 }
 
-func (r *Recognizer) pool(ctx context.Context, frames [][]float32) (_ []float32, err error) {
-	if len(frames) == 1 && r.model.Aggregator.Traits().MinFrames == 1 {
-		return model.Unit(frames[0]), nil
+// EmbedFile is Embed for a photo, a video's main track, or a folder of one person's files.
+// A folder leaves out its poor faces, and fails with ErrMixed if it shows several people.
+func (r *Recognizer) EmbedFile(ctx context.Context, path string) (Subject, error) {
+	found, err := r.inFile(ctx, path, false)
+	if err != nil {
+		return Subject{}, err
 	}
-	var pooled []model.Pooled
-	failure := r.batcher.do(ctx, func() { pooled, err = r.model.Pool([][][]float32{frames}) })
-	if err := cmp.Or(failure, err); err != nil {
+	return subjectsOf(found, path)[0], naming(path, found[0].Err)
+}
+
+// EmbedAllInFile is EmbedAll for the faces of a photo or the tracks of a video. A folder gives one subject.
+func (r *Recognizer) EmbedAllInFile(ctx context.Context, path string) ([]Subject, error) {
+	found, err := r.inFile(ctx, path, true)
+	if err != nil {
 		return nil, err
 	}
-	return pooled[0].Vector, pooled[0].Err
+	return subjectsOf(found, path), nil
+}
+
+func (r *Recognizer) inFile(ctx context.Context, path string, all bool) ([]pipeline.Subject, error) {
+	sets, err := data.FindInputs([]string{path}, true, r.landmarks)
+	if err != nil {
+		return nil, err
+	}
+	found, err := r.judge.InFiles(ctx, sets[0], all)
+	return found, naming(path, err)
+}
+
+// naming puts a path before an error that is its fault.
+func naming(path string, err error) error {
+	if err == nil || data.IsFatal(err) {
+		return err
+	}
+	return data.Unreadable{Path: path, Cause: err}
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/gridface/gridface/face"
 )
 
-// A tiny model of synthetic faces stands in for yours.
+// A tiny model of synthetic faces stands in for yours. They are crops already; for photos, leave Aligned out.
 const modelPath = "../testdata/v1/model.safetensors"
 
 func ExampleRecognizer_Verify() {
-	recognizer, err := face.Open(modelPath, face.Options{})
+	recognizer, err := face.Open(modelPath, face.Options{Aligned: true})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func ExampleRecognizer_Verify() {
 
 func ExampleRecognizer_Identify() {
 	ctx := context.Background()
-	recognizer, err := face.Open(modelPath, face.Options{})
+	recognizer, err := face.Open(modelPath, face.Options{Aligned: true})
 	if err != nil {
 		log.Fatal(err)
 	}

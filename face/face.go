@@ -12,14 +12,21 @@ import (
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/detect"
+	"github.com/gridface/gridface/internal/quality"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
 )
 
-// Why an input has no one face. Test for them with errors.Is.
+// Why an input has no one face to judge. Test for them with errors.Is.
 var (
 	ErrNoFace       = data.ErrNoFace
 	ErrSeveralFaces = data.ErrSeveralFaces
+	ErrPoorFace     = quality.ErrPoor   // the error that wraps it gives the cause
+	ErrMixed        = pipeline.ErrMixed // the error that wraps it names the odd files
 )
+
+// ErrClosed means that the Recognizer was closed.
+var ErrClosed = data.ErrClosed
 
 // Box is a rectangle in pixels, from the top left of an image's bounds.
 type Box = data.Box
@@ -29,19 +36,15 @@ type Options struct {
 	Device    string   // auto, cpu, cuda or cuda:N
 	Config    string   // a YAML file of settings
 	Set       []string // settings as key=value, such as "detector.path=yunet.onnx"
-	Aligned   bool     // images are face crops, whatever their size
+	Aligned   bool     // images are aligned face crops, so that no detector is needed
 	Landmarks string   // a CSV file of landmarks for the files that will be named
 }
 
 // Recognizer is an open model with a face detector.
 type Recognizer struct {
-	settings  *config.Settings
-	model     *model.Model
-	identity  func() (string, error)
-	detector  *detect.Detector
-	loader    *data.Loader
+	judge     *pipeline.Judge
 	landmarks *data.LandmarkTable
-	batcher   *batcher
+	close     func()
 }
 
 // Open loads a model file, a checkpoint, or the model of a run's folder.
@@ -54,30 +57,29 @@ func Open(path string, options Options) (*Recognizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Recognizer{settings: settings, detector: detect.New(settings.Detector)}
-	if r.landmarks, err = data.ReadLandmarks(options.Landmarks); err != nil {
+	landmarks, err := data.ReadLandmarks(options.Landmarks)
+	if err != nil {
 		return nil, err
 	}
-	if r.model, err = model.Open(path, on); err != nil {
+	m, err := model.Open(path, on)
+	if err != nil {
 		return nil, err
 	}
-	r.loader = data.NewLoader(r.model.Input, data.Alignment{ByLandmarks: r.landmarks != nil, AsTheyAre: options.Aligned, Finder: r.detector}, 0)
-	r.batcher = newBatcher(r.model)
-	r.identity = sync.OnceValues(func() (identity string, err error) {
-		failure := r.batcher.do(context.Background(), func() { identity, err = r.model.Identity() })
-		return identity, cmp.Or(failure, err)
-	})
-	return r, nil
+	detector := detect.New(settings.Detector)
+	alignment := data.Alignment{ByLandmarks: landmarks != nil, AsTheyAre: options.Aligned}
+	judge := pipeline.NewJudge(m, alignment, detector, settings.Video)
+	return &Recognizer{judge: judge, landmarks: landmarks, close: sync.OnceFunc(func() {
+		judge.Close()
+		detector.Close()
+		m.Close()
+	})}, nil
 }
 
 // Close frees the model. Calls that come later, or are still waiting, fail.
-func (r *Recognizer) Close() {
-	r.detector.Close()
-	r.batcher.close()
-}
+func (r *Recognizer) Close() { r.close() }
 
 // Threshold is the model's calibration, or nil if it has none.
-func (r *Recognizer) Threshold() *model.Threshold { return r.model.Threshold }
+func (r *Recognizer) Threshold() *model.Threshold { return r.judge.Model.Threshold }
 
 // Face is a face that was detected.
 type Face struct {
@@ -91,7 +93,7 @@ func (r *Recognizer) Detect(ctx context.Context, photo image.Image) (faces []Fac
 	if photo, err = accept(ctx, photo); err != nil {
 		return nil, err
 	}
-	found, err := r.detector.Find(photo, data.Search{All: true})
+	found, err := r.judge.Videos.Detector.Find(photo, data.Search{All: true})
 	for _, d := range found {
 		faces = append(faces, Face{d.Box, d.Landmarks.Pairs(), d.Score})
 	}

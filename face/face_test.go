@@ -153,7 +153,7 @@ func TestOneTrackForEachPersonAndShot(t *testing.T) {
 
 func TestManyGoroutinesGetTheirOwnAnswers(t *testing.T) {
 	before := tensor.Live()
-	r := testkit.Must(face.Open(modelPath, face.Options{Set: []string{"precision=fp32"}}))
+	r := testkit.Must(face.Open(modelPath, face.Options{Aligned: true, Set: []string{"precision=fp32"}}))
 	var callers sync.WaitGroup
 	for person := range 16 {
 		photo := synthetic.Face(2, person, 0)
@@ -199,7 +199,7 @@ func TestFromAnotherModule(t *testing.T) {
 
 // BenchmarkSoak reports resident memory after the first tenth of its calls, and at the end.
 func BenchmarkSoak(b *testing.B) {
-	r, photo := testkit.Must(face.Open(modelPath, face.Options{})), synthetic.Face(0, 0, 0)
+	r, photo := testkit.Must(face.Open(modelPath, face.Options{Aligned: true})), synthetic.Face(0, 0, 0)
 	defer r.Close()
 	phase := func(calls int, unit string) {
 		var callers sync.WaitGroup

@@ -4,7 +4,6 @@ package gallery
 import (
 	"context"
 	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/url"
@@ -12,14 +11,15 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 	_ "modernc.org/sqlite" // the driver
+
+	"github.com/gridface/gridface/internal/atomicfile"
 )
 
 // FormatVersion is that of the galleries that this program writes, and the newest that it reads.
-const FormatVersion = 1
+const FormatVersion = 2
 
 const applicationID = 0x47726446 // "GrdF"
 
@@ -27,7 +27,7 @@ var schema = fmt.Sprintf(`
 	PRAGMA application_id = %d;
 	PRAGMA user_version = %d;
 	CREATE TABLE gallery (model TEXT NOT NULL, revision INTEGER NOT NULL);
-	CREATE TABLE vectors (name TEXT NOT NULL, vector BLOB NOT NULL);
+	CREATE TABLE vectors (name TEXT NOT NULL, vector BLOB NOT NULL, margin REAL NOT NULL);
 	CREATE INDEX by_name ON vectors (name);`, applicationID, FormatVersion)
 
 // Gallery is safe for many goroutines and many processes. Each change is whole or absent, even after a kill.
@@ -45,7 +45,7 @@ func Open(path string) (*Gallery, error) { return open(path, "") }
 
 // OpenOrCreate makes the gallery if need be, for the model with the given identity. Only its owner can read it.
 func OpenOrCreate(path, model string) (*Gallery, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), atomicfile.PrivateFolder); err != nil {
 		return nil, err
 	}
 	// Closing a file drops this process's locks on it, so one that exists is left to SQLite.
@@ -132,28 +132,6 @@ func (g *Gallery) CheckModel(model string) error {
 
 func cleanName(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
 
-// Add enrols unit vectors of a model under a name, beside any that the name already has.
-func (g *Gallery) Add(ctx context.Context, model, name string, vectors ...[]float32) error {
-	if name = cleanName(name); name == "" || strings.EqualFold(name, "unknown") || strings.ContainsFunc(name, unicode.IsControl) {
-		return fmt.Errorf("%q cannot be a name: it must not be empty or \"unknown\", nor hold control characters", name)
-	}
-	if err := g.CheckModel(model); err != nil {
-		return err
-	}
-	return g.change(ctx, func(tx *sql.Tx) error {
-		for _, vector := range vectors {
-			blob, err := binary.Append(nil, binary.LittleEndian, vector)
-			if err == nil { // enrolling the same photo twice changes nothing
-				_, err = tx.Exec("INSERT INTO vectors SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE name = ?1 AND vector = ?2)", name, blob)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
 // Remove erases a person's name and vectors from the file, and returns how many vectors there were.
 func (g *Gallery) Remove(ctx context.Context, name string) (removed int64, err error) {
 	err = g.change(ctx, func(tx *sql.Tx) error {
@@ -195,8 +173,8 @@ func (g *Gallery) List(ctx context.Context) (people []Person, err error) {
 	return people, err
 }
 
-func eachRow(tx *sql.Tx, query string, columns []any, visit func() error) error {
-	rows, err := tx.Query(query)
+func eachRow(tx *sql.Tx, query string, columns []any, visit func() error, arguments ...any) error {
+	rows, err := tx.Query(query, arguments...)
 	if err != nil {
 		return err
 	}

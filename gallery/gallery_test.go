@@ -42,9 +42,9 @@ func TestSearchGivesEachPersonsBestAndSeesOthersChanges(t *testing.T) {
 			t.Errorf("got %v and %v, want %v", got, err, want)
 		}
 	}
-	search(Match{"Ann", 0.6})
+	search(Match{"Ann", 0.6, UnknownMargin})
 	testkit.OK(t, other.Add(t.Context(), "m", sly, []float32{1, 0}))
-	search(Match{sly, 1}, Match{"Ann", 0.6})
+	search(Match{sly, 1, UnknownMargin}, Match{"Ann", 0.6, UnknownMargin})
 	if got := testkit.Must(g.List(t.Context())); !slices.Equal(got, []Person{{"Ann", 2}, {sly, 1}}) {
 		t.Errorf("got %v", got)
 	}
@@ -74,7 +74,7 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 	text := testkit.Write(t, filepath.Join(t.TempDir(), "notes"), "These are somebody's notes, and no database.")
 	_, err := OpenOrCreate(text, "m")
 	testkit.Fails(t, err, text, "not a database")
-	for pragma, phrase := range map[string]string{"application_id = 5": "not a gridface gallery", "user_version = 2": "newer"} {
+	for pragma, phrase := range map[string]string{"application_id = 5": "not a gridface gallery", "user_version = 3": "newer"} {
 		g := create(t, filepath.Join(t.TempDir(), "g"))
 		testkit.Must(g.db.Exec("PRAGMA " + pragma))
 		_, err = OpenOrCreate(g.path, "m")
@@ -116,7 +116,7 @@ func TestWritersThatAreKilledLeaveWholeChanges(t *testing.T) {
 func BenchmarkSearchOfAMillion(b *testing.B) {
 	g := testkit.Must(OpenOrCreate(filepath.Join(b.TempDir(), "g"), "m"))
 	testkit.OK(b, g.change(b.Context(), func(tx *sql.Tx) error {
-		insert := testkit.Must(tx.Prepare("INSERT INTO vectors VALUES (?, ?)"))
+		insert := testkit.Must(tx.Prepare("INSERT INTO vectors VALUES (?, ?, 0)"))
 		for i := range 1_000_000 {
 			testkit.Must(insert.Exec(fmt.Sprintf("%07d", i), testkit.Must(binary.Append(nil, binary.LittleEndian, vector(i)))))
 		}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas32"
@@ -21,6 +19,7 @@ type index struct {
 	size     int
 	names    []string
 	vectors  []float32
+	margins  []float64
 }
 
 // current reads the file again if anyone has changed it.
@@ -35,18 +34,22 @@ func (g *Gallery) current(ctx context.Context) (*index, error) {
 		if err := tx.QueryRow("SELECT count(*) FROM vectors").Scan(&count); err != nil {
 			return err
 		}
+		query, err := queryOfAll(tx)
+		if err != nil {
+			return err
+		}
 		var name string
+		var margin float64
 		var blob sql.RawBytes
-		err := eachRow(tx, "SELECT name, vector FROM vectors", []any{&name, &blob}, func() error {
+		err = eachRow(tx, query, []any{&name, &blob, &margin}, func() error {
 			if fresh.names == nil {
 				fresh.size, fresh.vectors = len(blob)/4, make([]float32, 0, count*len(blob)/4)
 			}
 			if len(blob) != 4*fresh.size {
 				return errors.New("the file is damaged: its vectors differ in size")
 			}
-			for i := 0; i < len(blob); i += 4 {
-				fresh.vectors = append(fresh.vectors, math.Float32frombits(binary.LittleEndian.Uint32(blob[i:])))
-			}
+			fresh.vectors = appendValues(fresh.vectors, blob)
+			fresh.margins = append(fresh.margins, margin)
 			fresh.names = append(fresh.names, name)
 			return nil
 		})
@@ -58,10 +61,19 @@ func (g *Gallery) current(ctx context.Context) (*index, error) {
 	return g.loaded, err
 }
 
+func queryOfAll(tx *sql.Tx) (string, error) {
+	version, err := versionOf(tx)
+	if version == 1 {
+		return fmt.Sprintf("SELECT name, vector, %d FROM vectors", UnknownMargin), err
+	}
+	return "SELECT name, vector, margin FROM vectors", err
+}
+
 // Match is a person's best cosine with a vector.
 type Match struct {
-	Name  string  `json:"name"`
-	Score float32 `json:"score"`
+	Name   string  `json:"name"`
+	Score  float32 `json:"score"`
+	Margin float64 `json:"-"` // of that vector
 }
 
 // ranking holds the best people so far, best first.
@@ -98,7 +110,7 @@ func (g *Gallery) Search(ctx context.Context, model string, vector []float32, mo
 		scores := make([]float32, len(names))
 		blas32.Implementation().Sgemv('N', len(names), all.size, 1, all.vectors[part*run*all.size:], all.size, vector, 1, 0, scores, 1)
 		for i, score := range scores {
-			parts[part] = parts[part].with(Match{names[i], score}, most)
+			parts[part] = parts[part].with(Match{names[i], score, all.margins[part*run+i]}, most)
 		}
 		return ctx.Err()
 	})

@@ -50,13 +50,20 @@ func finiteRows(s *tensor.Scope, matrix tensor.Tensor) [][]float32 {
 	return slices.Collect(slices.Chunk(values, matrix.Size(1)))
 }
 
+// Dot is the cosine, for unit vectors.
+func Dot(a, b []float32) (sum float64) {
+	for i, value := range a {
+		sum += float64(value) * float64(b[i])
+	}
+	return sum
+}
+
+// Length is the Euclidean one.
+func Length(vector []float32) float64 { return math.Sqrt(Dot(vector, vector)) }
+
 // Unit scales a copy of a vector to length 1. A zero vector stays zero.
 func Unit(vector []float32) []float32 {
-	var squares float64
-	for _, v := range vector {
-		squares += float64(v) * float64(v)
-	}
-	unit, length := make([]float32, len(vector)), max(math.Sqrt(squares), 1e-12)
+	unit, length := make([]float32, len(vector)), max(Length(vector), 1e-12)
 	for i, v := range vector {
 		unit[i] = float32(float64(v) / length)
 	}

@@ -33,6 +33,12 @@ func (t *Threshold) ForSearch(vectors int, fpir float64) (score float64, extrapo
 	if len(t.Tail) < 2 {
 		return 1, true
 	}
+	score, extrapolated = t.at(far)
+	return max(score, t.Score), extrapolated
+}
+
+// at reads the tail, which must have two cuts.
+func (t *Threshold) at(far float64) (score float64, extrapolated bool) {
 	after := 1
 	for after < len(t.Tail)-1 && t.Tail[after].FAR > far {
 		after++
@@ -41,7 +47,12 @@ func (t *Threshold) ForSearch(vectors int, fpir float64) (score float64, extrapo
 	if extrapolated = far < to.FAR; extrapolated {
 		from = t.Tail[max(after-4, 0)] // the last points rest on a few pairs, so the slope is taken over more
 	}
-	x, y := distuv.UnitNormal.Quantile, func(c Cut) float64 { return math.Atanh(min(c.Score, 1-1e-9)) }
-	slope := (y(to) - y(from)) / (x(to.FAR) - x(from.FAR))
-	return max(math.Tanh(y(to)+slope*(x(far)-x(to.FAR))), t.Score), extrapolated
+	slope := (stretched(to.Score) - stretched(from.Score)) / (deviations(to.FAR) - deviations(from.FAR))
+	return math.Tanh(stretched(to.Score) + slope*(deviations(far)-deviations(to.FAR))), extrapolated
 }
+
+// stretched is the atanh of a score, in which scores are about normal.
+func stretched(score float64) float64 { return math.Atanh(min(max(score, -1+1e-9), 1-1e-9)) }
+
+// deviations is how far above its mean a share of a normal distribution lies.
+func deviations(share float64) float64 { return -distuv.UnitNormal.Quantile(share) }

@@ -1,66 +1,86 @@
 package pipeline
 
 import (
+	"context"
+
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/model"
 )
 
 // collector gathers frames into sets. Short sets wait to be aggregated together, and long ones stream.
 type collector struct {
-	model       *model.Model
+	Pipeline
 	withWeights bool
 	visit       func(Embedding) error
 
-	waiting []Embedding
-	frames  [][][]float32 // of the waiting sets
-	held    int
-	stream  *model.Stream // of the last waiting set, if it is long
+	waiting  []Embedding
+	features [][][]float32 // of the waiting sets
+	held     int
+	stream   *model.Stream // of the last waiting set, if it is long
 }
 
-func (c *collector) add(set data.Set, frame int, features []float32, failure error) error {
-	if frame == 0 {
-		if err := c.begin(set); err != nil {
+func (c *collector) add(ctx context.Context, set data.Set, position int, f frame) error {
+	if position == 0 {
+		if err := c.begin(ctx, set); err != nil {
 			return err
 		}
 	}
 	last := len(c.waiting) - 1
 	current := &c.waiting[last]
-	if failure != nil {
-		current.Skipped = append(current.Skipped, failure)
+	if f.err != nil {
+		current.Skipped = append(current.Skipped, f.err)
 		return nil
 	}
 	if c.withWeights {
-		current.Used = append(current.Used, frame)
+		current.Used = append(current.Used, position)
+	}
+	if c.worker != nil {
+		current.frames = append(current.frames, Evidence{model.Unit(f.features), f.margin})
 	}
 	if c.stream != nil {
-		return c.stream.Add(features)
+		return c.worker.do(ctx, func() error { return c.stream.Add(f.features) })
 	}
-	c.frames[last] = append(c.frames[last], features)
+	c.features[last] = append(c.features[last], f.features)
 	return nil
 }
 
-func (c *collector) begin(set data.Set) error {
+func (c *collector) begin(ctx context.Context, set data.Set) error {
 	if c.held+len(set.Photos) > model.PartFrames {
-		if err := c.flush(); err != nil {
+		if err := c.flush(ctx); err != nil {
 			return err
 		}
 	}
-	c.waiting, c.frames, c.held = append(c.waiting, Embedding{Set: set}), append(c.frames, nil), c.held+len(set.Photos)
+	c.waiting = append(c.waiting, Embedding{Set: set})
+	c.features = append(c.features, nil)
+	c.held += len(set.Photos)
 	if len(set.Photos) > model.PartFrames {
-		c.stream = c.model.NewStream(len(set.Photos), c.withWeights)
+		c.stream = c.Model.NewStream(len(set.Photos), c.withWeights)
 	}
 	return nil
 }
 
-func (c *collector) flush() error {
-	pooled, err := c.model.Pool(c.frames)
-	if err == nil && c.stream != nil {
-		pooled[0], err = c.stream.Finish()
+func (c *collector) flush(ctx context.Context) error {
+	var pooled []model.Pooled
+	err := c.worker.do(ctx, func() (err error) {
+		pooled, err = c.Model.Pool(c.features)
+		if err == nil && c.stream != nil {
+			pooled[0], err = c.stream.Finish()
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	for i := 0; err == nil && i < len(pooled); i++ {
-		c.waiting[i].Pooled = pooled[i]
-		err = c.visit(c.waiting[i])
+	for i, e := range c.waiting {
+		e.Pooled = pooled[i]
+		if e.frames != nil && e.Err == nil {
+			e.margin = setMargin(c.Model, e.frames, func(frame int) float64 { return float64(e.Weights[frame]) })
+		}
+		if err := c.visit(e); err != nil {
+			return err
+		}
 	}
-	c.waiting, c.frames, c.held, c.stream = nil, nil, 0, nil
-	return err
+	c.waiting, c.features, c.stream = nil, nil, nil
+	c.held = 0
+	return nil
 }

@@ -1,4 +1,4 @@
-// Package pipeline takes photos to vectors, with decoding running ahead of the model.
+// Package pipeline is the one way from files and images to vectors, for every command, training and the Go API.
 package pipeline
 
 import (
@@ -23,9 +23,42 @@ type Pipeline struct {
 	Mirror   bool // average each face's features with its mirror image's
 	Progress progress.Display
 	Group    *cluster.Group // processes that make the same call, and each compute a part; or nil
+
+	worker *worker // a Judge's, or nil
+}
+
+// frame is the result for one shot.
+type frame struct {
+	features []float32
+	margin   float64 // only from a Judge
+	err      error   // why it has no features
+}
+
+// frames calls visit for each of count shots in order.
+func (p Pipeline) frames(ctx context.Context, count int, shotAt func(i int) data.Shot, visit func(i int, f frame) error) error {
+	if p.worker == nil {
+		return p.Features(ctx, count, shotAt, func(i int, features []float32, failure error) error {
+			return visit(i, frame{features: features, err: failure})
+		})
+	}
+	for first := 0; first < count; first += largestBatch {
+		shots := make([]data.Shot, min(largestBatch, count-first))
+		for i := range shots {
+			shots[i] = shotAt(first + i)
+		}
+		frames, err := p.ratedFrames(ctx, shots)
+		for i := 0; err == nil && i < len(frames); i++ {
+			err = visit(first+i, frames[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Features calls visit for each of count shots in order, with its features or with why it has none.
+// Decoding runs ahead of the model.
 func (p Pipeline) Features(ctx context.Context, count int, shotAt func(i int) data.Shot,
 	visit func(i int, features []float32, failure error) error,
 ) error {
@@ -122,9 +155,13 @@ type Embedding struct {
 	model.Pooled
 	Skipped []error // frames that were unreadable
 	Used    []int   // the other frames, to which Weights belong; only if weights were asked for
+
+	// Only a Judge gives these.
+	frames []Evidence // of the frames in Used
+	margin float64
 }
 
-// Embed calls visit for each set in order. The memory that it needs does not grow with a set's length.
+// Embed calls visit for each set in order. Without weights, the memory that it needs does not grow with a set's length.
 func (p Pipeline) Embed(ctx context.Context, sets []data.Set, withWeights bool, visit func(Embedding) error) error {
 	ends, total := make([]int, len(sets)), 0
 	for i, set := range sets {
@@ -142,13 +179,13 @@ func (p Pipeline) Embed(ctx context.Context, sets []data.Set, withWeights bool, 
 		set, frame := locate(shot)
 		return data.Shot{Photo: &set.Photos[frame]}
 	}
-	c := collector{model: p.Model, withWeights: withWeights, visit: visit}
-	err := p.Features(ctx, total, shotAt, func(shot int, features []float32, failure error) error {
-		set, frame := locate(shot)
-		return c.add(set, frame, features, failure)
+	c := collector{Pipeline: p, withWeights: withWeights, visit: visit}
+	err := p.frames(ctx, total, shotAt, func(shot int, f frame) error {
+		set, position := locate(shot)
+		return c.add(ctx, set, position, f)
 	})
 	if err != nil {
 		return err
 	}
-	return c.flush()
+	return c.flush(ctx)
 }

@@ -15,11 +15,11 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/detect"
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/internal/filename"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/picture"
+	"github.com/gridface/gridface/pipeline"
 )
 
 // Crop is the size of what is written: a standard one, which every command takes as it is in a marked folder.
@@ -44,8 +44,7 @@ type Job struct {
 	Out       string
 	Force     bool // do everything again, in a folder that may hold other files
 	Loader    *data.Loader
-	Detector  *detect.Detector
-	Video     config.Video
+	Videos    pipeline.Videos
 	Progress  progress.Display
 }
 
@@ -66,6 +65,9 @@ func (j Job) Run(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	if err := checkUntouched(found.sources, j.targets(found.sources)); err != nil { // before the folder gets a journal
+		return nil, err
+	}
+	if err := j.inspect(found.sources); err != nil {
 		return nil, err
 	}
 	log, err := openJournal(j.Out, j.Force)
@@ -102,6 +104,14 @@ func (j Job) Run(ctx context.Context) (*Result, error) {
 	return result, j.summarise(found.sources, log.done, result)
 }
 
+func (j Job) inspect(sources []source) error {
+	photos := make([]data.Photo, len(sources))
+	for i, s := range sources {
+		photos[i] = s.Photo
+	}
+	return j.Loader.Inspect(photos)
+}
+
 // pending lists the sources that have no current crops.
 func (j Job) pending(sources []source, log *journal) (pending []source, err error) {
 	for _, s := range sources {
@@ -122,7 +132,7 @@ func (j Job) crop(ctx context.Context, s source) (entry, error) {
 		e.Skipped = fmt.Sprintf("%s: its crop would have the name of the sheet; rename it", s.Path)
 		return e, nil
 	}
-	frames, skipped, err := j.Detector.WithFrames(ctx, []data.Photo{s.Photo}, j.Video)
+	frames, skipped, err := j.Videos.WithFrames(ctx, []data.Photo{s.Photo})
 	if err != nil {
 		return e, err
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/eval"
@@ -29,7 +30,7 @@ func (r *run) writeReport(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	page.Add(report.Section{Title: "Training", Figures: page.Draw(trainingCharts(lines)...)})
+	page.Add(report.Section{Title: "Training", Figures: page.Draw(trainingCharts(lines, capitalised(r.scoreName()))...)})
 	if len(r.split.Validation) > 0 {
 		if err := r.addValidation(ctx, &page); err != nil {
 			return err
@@ -51,19 +52,24 @@ func (r *run) addValidation(ctx context.Context, page *report.Page) error {
 	}
 	benchmark := protocol.AllPairs(people)
 	benchmark.Note = "These are validation " + what + ". They chose the model, so new people may score a little lower."
+	if r.split.SamePeople {
+		benchmark.Note = "These are held-out " + what + ". They are of the training people, so they say nothing about new people."
+	}
 	results, err := test.Run(ctx, benchmark)
 	if err != nil {
 		return err
 	}
-	page.Headline = "Validation " + report.Headline(results[0].Figures)
+	page.Headline = capitalised(r.scoreName()) + " " + report.Headline(results[0].Figures)
 	page.AddEvaluation(test, results[0])
 	return nil
 }
 
-func trainingCharts(lines []Metrics) []report.Chart {
+func capitalised(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
+func trainingCharts(lines []Metrics, scoreName string) []report.Chart {
 	losses := report.Chart{Caption: "Losses", X: "step"}
 	warp := report.Chart{Caption: "The rectifier's losses, before their weights", X: "step", Crowded: true}
-	validation := report.Chart{Caption: "Validation", X: "step", Y: "true accept rate, %", Rising: true}
+	validation := report.Chart{Caption: scoreName, X: "step", Y: "true accept rate, %", Rising: true}
 	const mostPoints = 1000
 	for i, line := range lines {
 		for _, name := range slices.Sorted(maps.Keys(line.Figures)) {
@@ -75,11 +81,12 @@ func trainingCharts(lines []Metrics) []report.Chart {
 				losses.Add(line.Stage+": "+name, float64(line.Step), line.Figures[name])
 			}
 		}
-		if line.Validation == nil {
+		score := cmp.Or(line.Validation, line.HeldOutPhotos)
+		if score == nil {
 			continue
 		}
-		for _, key := range slices.Sorted(maps.Keys(line.Validation.TARAtFAR)) {
-			validation.Add(line.Stage+": FAR "+key, float64(line.Step), 100*line.Validation.TARAtFAR[key])
+		for _, key := range slices.Sorted(maps.Keys(score.TARAtFAR)) {
+			validation.Add(line.Stage+": FAR "+key, float64(line.Step), 100*score.TARAtFAR[key])
 		}
 	}
 	return []report.Chart{losses, validation, warp}

@@ -24,13 +24,16 @@ func (a *app) calibrateCommand() *cobra.Command {
 	}
 	f.addTo(command)
 	command.Flags().Float64Var(&far, "far", 1e-3, "the share of pairs of different people that may pass")
-	command.Flags().BoolVar(&f.sets, "sets", true, "a person's sub-folder is one set; with --sets=false each photo counts alone")
+	command.Flags().BoolVar(&f.sets, "sets", true, "a person's sub-folder or video counts once; with --sets=false each of its photos counts")
 	return require(command, "data")
 }
 
 func (a *app) calibrate(ctx context.Context, f evalFlags, path string, far float64) error {
 	settings, on, err := a.setUp("", nil)
 	if err != nil {
+		return err
+	}
+	if err := a.claimInPlace(path); err != nil {
 		return err
 	}
 	file, err := model.Read(path)
@@ -42,7 +45,7 @@ func (a *app) calibrate(ctx context.Context, f evalFlags, path string, far float
 		return err
 	}
 	defer m.Close()
-	benchmark, err := a.benchmark(ctx, f)
+	benchmark, err := a.benchmark(ctx, f, m)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -23,11 +22,12 @@ type embedFlags struct {
 }
 
 type embedResult struct {
-	File    string   `json:"file"`
-	Names   string   `json:"names,omitempty"`
-	Vectors int      `json:"vectors"`
-	Size    int      `json:"embedding_size"`
-	Skipped []string `json:"skipped"`
+	File       string   `json:"file"`
+	Names      string   `json:"names,omitempty"`
+	Vectors    int      `json:"vectors"`
+	Size       int      `json:"embedding_size"`
+	Skipped    []string `json:"skipped"`
+	PassedOver int      `json:"passed_over"` // files that are no images or videos
 }
 
 func (a *app) embedCommand() *cobra.Command {
@@ -40,7 +40,11 @@ func (a *app) embedCommand() *cobra.Command {
 				return err
 			}
 			return a.print(result, func(w io.Writer) {
-				fmt.Fprintf(w, "%s: %d vectors of %d values; %d skipped\n", result.File, result.Vectors, result.Size, len(result.Skipped))
+				fmt.Fprintf(w, "%s: %d vectors of %d values; %d skipped", result.File, result.Vectors, result.Size, len(result.Skipped))
+				if result.PassedOver > 0 {
+					fmt.Fprintf(w, "; %d passed over", result.PassedOver)
+				}
+				fmt.Fprintln(w)
 				if result.Names != "" {
 					fmt.Fprintf(w, "%s: the path of each row\n", result.Names)
 				}
@@ -65,14 +69,16 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 		return nil, err
 	}
 	defer m.Close()
-	sets, skipped, err := a.findInputs(ctx, flags.faceFlags, inputs, flags.sets)
+	found, err := a.findInputs(ctx, flags.faceFlags, m, inputs, flags.sets)
 	if err != nil {
 		return nil, err
 	}
+	sets, skipped := found.sets, found.skipped
 	if !flags.sets && m.Aggregator.Traits().MinFrames > 1 && slices.ContainsFunc(sets, func(s data.Set) bool { return len(s.Photos) == 1 }) {
 		return nil, fmt.Errorf("%s has the paper's aggregator, which cannot take single photos: give it videos, or folders of frames with --sets", modelPath)
 	}
-	result, names, photos := &embedResult{File: flags.out, Size: m.Size(), Skipped: []string{}}, make([]string, len(sets)), len(skipped)
+	result := &embedResult{File: flags.out, Size: m.Size(), Skipped: []string{}, PassedOver: found.passedOver}
+	names, photos := make([]string, len(sets)), len(skipped)
 	for i, set := range sets {
 		names[i], photos = strings.ReplaceAll(set.Name, "\n", `\n`), photos+len(set.Photos)
 	}
@@ -80,13 +86,12 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 	if isArray && !slices.Equal(names, inputs) {
 		result.Names = flags.out + ".paths.txt"
 	}
-	if err := errors.Join(atomicfile.CheckFree(result.File, a.force), atomicfile.CheckFree(result.Names, a.force)); err != nil {
-		return nil, err
-	}
-
-	p := pipeline.Pipeline{Model: m, Loader: a.loader(flags.faceFlags, m.Input, 0), Mirror: flags.mirror, Progress: a.progress(), Group: a.group}
+	p := pipeline.Pipeline{Model: m, Loader: found.loader, Mirror: flags.mirror, Progress: a.progress(), Group: a.group}
 	if !a.group.Leads() {
 		return result, p.Embed(ctx, sets, false, func(pipeline.Embedding) error { return nil })
+	}
+	if err := a.claim(result.File, result.Names); err != nil {
+		return nil, err
 	}
 	err = atomicfile.Write(flags.out, func(w io.Writer) error {
 		write, err := output(w, len(sets), m.Size())

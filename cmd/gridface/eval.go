@@ -16,7 +16,6 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
-	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/pipeline"
 	"github.com/gridface/gridface/report"
@@ -52,9 +51,11 @@ func (a *app) evalCommand() *cobra.Command {
 	return require(command, "data")
 }
 
-func (a *app) benchmark(ctx context.Context, f evalFlags) (_ eval.Benchmark, err error) {
+func (a *app) benchmark(ctx context.Context, f evalFlags, m *model.Model) (_ eval.Benchmark, err error) {
+	judge := a.judge(m)
+	defer judge.Close()
 	f.source.CutVideos = func(people data.People) (data.People, error) {
-		people, _, err := a.cutVideos(ctx, people)
+		people, _, err := a.cutVideos(ctx, judge.Videos, people)
 		return people, err
 	}
 	f.source.Data, f.source.People, f.source.Singly = f.root, f.people, !f.sets
@@ -83,20 +84,22 @@ func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (e
 }
 
 func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error {
-	reportPath := filepath.Join(f.report, report.FileName)
-	if err := atomicfile.CheckFree(reportPath, a.force); err != nil && f.report != "" {
-		return err
-	}
 	m, settings, err := a.openModel(modelPath)
 	if err != nil {
 		return err
 	}
 	defer m.Close()
+	reportPath := filepath.Join(f.report, report.FileName)
+	if f.report != "" {
+		if err := a.claim(reportPath); err != nil {
+			return err
+		}
+	}
 	test, err := a.newTest(f, m, settings)
 	if err != nil {
 		return err
 	}
-	benchmark, err := a.benchmark(ctx, f)
+	benchmark, err := a.benchmark(ctx, f, m)
 	if err != nil {
 		return err
 	}

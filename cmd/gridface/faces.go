@@ -10,6 +10,8 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
 )
 
 // faceFlags say how photos become aligned faces.
@@ -20,7 +22,7 @@ type faceFlags struct {
 
 func (f *faceFlags) addTo(command *cobra.Command) {
 	command.Flags().StringVar(&f.landmarks, "landmarks", "", "a CSV file of path,x1,y1 … x5,y5 to align the faces by")
-	command.Flags().BoolVar(&f.aligned, "aligned", false, "take the images as face crops, whatever their size")
+	command.Flags().BoolVar(&f.aligned, "aligned", false, "the images are aligned face crops, so no detector is needed")
 	command.MarkFlagsMutuallyExclusive("landmarks", "aligned")
 }
 
@@ -28,16 +30,41 @@ func (a *app) loader(f faceFlags, crop config.Input, cacheBytes int) *data.Loade
 	return data.NewLoader(crop, data.Alignment{ByLandmarks: f.landmarks != "", AsTheyAre: f.aligned, Finder: a.detector}, cacheBytes)
 }
 
-// findInputs lists the sets to embed, with the videos cut into tracks, and the videos that gave none.
-func (a *app) findInputs(ctx context.Context, f faceFlags, inputs []string, asSets bool) (sets []data.Set, skipped []error, err error) {
+// videos cuts videos for a job without a model.
+func (a *app) videos() pipeline.Videos {
+	return pipeline.Videos{Detector: a.detector, Settings: a.settings.Video}
+}
+
+// judge lets a model say which of a video's tracks are one person. It needs Close.
+func (a *app) judge(m *model.Model) *pipeline.Judge {
+	return pipeline.NewJudge(m, data.Alignment{}, a.detector, a.settings.Video)
+}
+
+// inputs are the files that a command names, ready to be embedded.
+type inputs struct {
+	sets       []data.Set // with the videos cut into tracks
+	skipped    []error    // the videos that gave none
+	passedOver int        // files that are no images or videos
+	loader     *data.Loader
+}
+
+func (a *app) findInputs(ctx context.Context, f faceFlags, m *model.Model, paths []string, asSets bool) (*inputs, error) {
 	landmarks, err := data.ReadLandmarks(f.landmarks)
-	if err == nil {
-		sets, err = data.FindInputs(inputs, asSets, landmarks)
-	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return a.detector.SetsWithFrames(ctx, sets, a.settings.Video)
+	sets, passedOver, err := data.ListInputs(paths, asSets, landmarks)
+	if err != nil {
+		return nil, err
+	}
+	found := &inputs{passedOver: len(passedOver), loader: a.loader(f, m.Input, 0)}
+	if err := found.loader.Inspect(data.PhotosOf(sets)); err != nil {
+		return nil, err
+	}
+	judge := a.judge(m)
+	defer judge.Close()
+	found.sets, found.skipped, err = judge.Videos.SetsWithFrames(ctx, sets)
+	return found, err
 }
 
 // dataFlags name a data set.
@@ -60,11 +87,11 @@ func (a *app) findPeople(ctx context.Context, f dataFlags) (people data.People, 
 	if err != nil {
 		return nil, nil, err
 	}
-	return a.cutVideos(ctx, people)
+	return a.cutVideos(ctx, a.videos(), people)
 }
 
-func (a *app) cutVideos(ctx context.Context, people data.People) (data.People, []error, error) {
-	people, skipped, err := a.detector.PeopleWithFrames(ctx, people, a.settings, a.progress())
+func (a *app) cutVideos(ctx context.Context, videos pipeline.Videos, people data.People) (data.People, []error, error) {
+	people, skipped, err := videos.PeopleWithFrames(ctx, people, a.settings.Data.MaxUnreadable, a.progress())
 	warnSkipped(skipped)
 	return people, skipped, err
 }

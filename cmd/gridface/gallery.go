@@ -69,11 +69,16 @@ func (a *app) enrolCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(r.Enrol(c.Context(), g, name, subjects...), g.Close()); err != nil {
+			added, err := r.EnrolNew(c.Context(), g, name, subjects...)
+			if err := errors.Join(err, g.Close()); err != nil {
 				return err
 			}
-			return a.print(map[string]any{"name": name, "enrolled": subjects}, func(w io.Writer) {
-				fmt.Fprintf(w, "enrolled %d vectors of %s\n", len(subjects), name)
+			return a.print(map[string]any{"name": name, "enrolled": subjects, "added": added}, func(w io.Writer) {
+				fmt.Fprintf(w, "enrolled %d vectors of %s", added, name)
+				if added < len(subjects) {
+					fmt.Fprintf(w, "; %d were duplicates", len(subjects)-added)
+				}
+				fmt.Fprintln(w)
 			})
 		},
 	}

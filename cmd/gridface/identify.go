@@ -55,7 +55,7 @@ func (a *app) identify(ctx context.Context, f identifyFlags, modelPath string, i
 	if f.draw != "" && (len(files) > 1 || files[0].Name != files[0].Photos[0].Path || files[0].Photos[0].IsVideo() || !strings.EqualFold(filepath.Ext(f.draw), ".png")) {
 		return errors.New("--draw takes one photo as the input, and a name that ends with .png")
 	}
-	if err := atomicfile.CheckFree(f.draw, a.force); err != nil {
+	if err := a.claim(f.draw); err != nil {
 		return err
 	}
 	g, err := gallery.Open(f.gallery)
@@ -99,10 +99,7 @@ func (a *app) identifyFiles(ctx context.Context, r *face.Recognizer, g *gallery.
 		if data.IsFatal(err) {
 			return err
 		} else if len(subjects) == 0 {
-			rows[i] = []face.Identity{{Subject: face.Subject{Source: files[i].Name}, Outcome: noFace}}
-			if err != nil && !errors.Is(err, face.ErrNoFace) {
-				rows[i][0].Outcome, failures[i] = "unreadable", err
-			}
+			rows[i], failures[i] = rowWithoutFace(files[i].Name, err)
 		}
 		for _, subject := range subjects {
 			warnSkipped(subject.Skipped)
@@ -120,10 +117,26 @@ func (a *app) identifyFiles(ctx context.Context, r *face.Recognizer, g *gallery.
 	return slices.Concat(rows...), err
 }
 
+// rowWithoutFace is the row of a file that gave no subject. It passes on an error that is not a result.
+func rowWithoutFace(path string, err error) ([]face.Identity, error) {
+	row := face.Identity{Subject: face.Subject{Source: path}, Outcome: noFace}
+	if err == nil {
+		return []face.Identity{row}, nil
+	}
+	row.Cause = strings.TrimPrefix(err.Error(), path+": ")
+	outcome, isResult := outcomeOf(err)
+	if isResult {
+		row.Outcome = outcome
+		return []face.Identity{row}, nil
+	}
+	row.Outcome = "unreadable"
+	return []face.Identity{row}, err
+}
+
 func identityTable(identities []face.Identity, asText func(string) string) [][]string {
-	rows := [][]string{{"path", "result", "name", "score", "threshold", "x", "y", "width", "height", "start", "end", "best matches"}}
+	rows := [][]string{{"path", "result", "name", "score", "threshold", "x", "y", "width", "height", "start", "end", "best matches", "cause"}}
 	for _, id := range identities {
-		row := append([]string{asText(id.Source), string(id.Outcome), asText(id.Name)}, make([]string, 9)...)
+		row := append([]string{asText(id.Source), string(id.Outcome), asText(id.Name)}, make([]string, 10)...)
 		put := func(at int, format string, values ...float64) {
 			for i, value := range values {
 				row[at+i] = fmt.Sprintf(format, value)
@@ -144,6 +157,7 @@ func identityTable(identities []face.Identity, asText func(string) string) [][]s
 			put(9, "%.1f", id.Seconds[:]...)
 		}
 		row[11] = asText(strings.Join(matches, "; "))
+		row[12] = asText(id.Cause)
 		rows = append(rows, row)
 	}
 	return rows

@@ -17,7 +17,7 @@ func (a *app) prepareCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "prepare INPUT... --out DIR", Short: "Write the aligned face of each photo and video, once", Args: cobra.MinimumNArgs(1),
 		RunE: func(c *cobra.Command, inputs []string) error {
-			settings, _, err := a.setUp("", nil)
+			_, _, err := a.setUp("", nil)
 			if err != nil {
 				return err
 			}
@@ -26,7 +26,7 @@ func (a *app) prepareCommand() *cobra.Command {
 			}
 			job := prepare.Job{
 				Inputs: inputs, Out: out, Force: a.force, Progress: a.progress(),
-				Loader: a.loader(faces, prepare.Crop, 0), Detector: a.detector, Video: settings.Video,
+				Loader: a.loader(faces, prepare.Crop, 0), Videos: a.videos(),
 			}
 			if job.Landmarks, err = data.ReadLandmarks(faces.landmarks); err != nil {
 				return err

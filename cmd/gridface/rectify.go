@@ -34,10 +34,12 @@ func (a *app) rectifyCommand() *cobra.Command {
 			if err := a.claim(out); err != nil {
 				return err
 			}
-			sets, skipped, err := a.findInputs(c.Context(), faces, args[1:], false)
-			if warnSkipped(skipped); err != nil {
+			found, err := a.findInputs(c.Context(), faces, m, args[1:], false)
+			if err != nil {
 				return err
 			}
+			warnSkipped(found.skipped)
+			sets := found.sets
 			shots := make([]data.Shot, min(len(sets), mostFaces))
 			if len(shots) < len(sets) {
 				logrus.Warnf("drawing %d of the %d photos, evenly spaced", len(shots), len(sets))
@@ -45,7 +47,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 			for i := range shots {
 				shots[i] = data.Misaligned(&sets[i*len(sets)/len(shots)].Photos[0], m.Input, noise, settings.Seed+uint64(i)) // names may repeat
 			}
-			crops, skipped := a.loader(faces, m.Input, 0).RenderReadable(shots)
+			crops, skipped := found.loader.RenderReadable(shots)
 			if err := data.CheckUnreadable(skipped, len(shots), settings.Data.MaxUnreadable); err != nil {
 				return err
 			}

@@ -57,12 +57,15 @@ func (a *app) verifyCommand() *cobra.Command {
 			defer r.Close()
 			subjects, err := mainSubjects(c.Context(), r, args[1:])
 			if err != nil {
-				return a.printNoFace(err)
+				return a.printNoVerdict(err)
 			}
 			result := struct {
 				face.Verdict
 				Subjects []face.Subject `json:"subjects"`
 			}{r.Compare(subjects[0], subjects[1]), subjects}
+			if result.Outcome == face.NoVerdict {
+				return errors.New("no verdict: " + result.Cause)
+			}
 			a.exitCode = map[face.Outcome]int{face.Same: 0, face.Different: 1, face.Uncalibrated: 2}[result.Outcome]
 			return a.print(result, func(w io.Writer) {
 				if result.Outcome == face.Uncalibrated {
@@ -77,14 +80,32 @@ func (a *app) verifyCommand() *cobra.Command {
 	return command
 }
 
-const noFace face.Outcome = "no face"
+const (
+	noFace face.Outcome = "no face"
+	mixed  face.Outcome = "mixed people"
+)
 
-// printNoFace gives a program that reads the JSON the two failures that are results, and passes any error on.
-func (a *app) printNoFace(err error) error {
-	for cause, verdict := range map[error]face.Outcome{face.ErrNoFace: noFace, face.ErrSeveralFaces: "several faces"} {
-		if errors.Is(err, cause) {
-			return errors.Join(err, a.print(map[string]any{"verdict": verdict}, func(io.Writer) {}))
-		}
+// outcomeOf names the failures that are results.
+func outcomeOf(err error) (_ face.Outcome, isResult bool) {
+	switch {
+	case errors.Is(err, face.ErrPoorFace):
+		return face.NoVerdict, true
+	case errors.Is(err, face.ErrMixed):
+		return mixed, true
+	case errors.Is(err, face.ErrSeveralFaces):
+		return "several faces", true
+	case errors.Is(err, face.ErrNoFace):
+		return noFace, true
 	}
-	return err
+	return "", false
+}
+
+// printNoVerdict also gives a program that reads the JSON the failures that are results. It passes any error on.
+func (a *app) printNoVerdict(err error) error {
+	outcome, isResult := outcomeOf(err)
+	if !isResult {
+		return err
+	}
+	printing := a.print(map[string]any{"verdict": outcome, "cause": err.Error()}, func(io.Writer) {})
+	return errors.Join(fmt.Errorf("no verdict: %w", err), printing)
 }

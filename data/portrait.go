@@ -1,0 +1,37 @@
+package data
+
+import (
+	"image"
+	"math/cmplx"
+	"slices"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/internal/quality"
+)
+
+var portraitSize = config.Input{Width: quality.Side, Height: quality.Side}
+
+// rate judges a face at one size for all models, cut anew from its picture.
+func (l *Loader) rate(face *Face, picture image.Image) error {
+	toCrop := Fit(Template(portraitSize), Template(l.Crop))
+	inPicture := Similarity{face.inPicture.Scale * toCrop.Scale, face.inPicture.Apply(toCrop.Shift)}
+	cut := cutFace(picture, inPicture, portraitSize)
+	cut.isReadyCrop, cut.beyond = face.isReadyCrop, face.beyond
+	portrait := make([]byte, portraitSize.Bytes())
+	cut.Render(View{}, portrait)
+
+	eyeDistance := cmplx.Abs(inPicture.Scale * (arcFaceTemplate[1] - arcFaceTemplate[0]))
+	face.Rating = quality.Rate(portrait, eyeDistance)
+	if face.Rating.Err != nil || !l.alignment.Finder.IsAtHand() {
+		return nil
+	}
+	found, err := l.alignment.Finder.Glance(ToImage(portrait, quality.Side, quality.Side))
+	score := 0.0
+	// The detector is unsure of a profile's landmarks, so any face over the middle is taken to be this one.
+	middleFace := slices.IndexFunc(found, func(d Detection) bool { return displacement(arcFaceTemplate, d.Landmarks) < 0.6 })
+	if middleFace >= 0 {
+		score = found[middleFace].Score
+	}
+	face.Rating.AddDetector(score, middleFace < 0 && len(found) > 0)
+	return err
+}

@@ -1,0 +1,65 @@
+package eval
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
+)
+
+// Calibrate finds the threshold for a false accept rate over all pairs of a benchmark's items.
+// A threshold is for single photos, and margins raise it for sets. So a set counts by its middle photo,
+// unless the aggregator takes only sets.
+func (t Test) Calibrate(ctx context.Context, benchmark Benchmark, far float64) (*model.Threshold, []error, error) {
+	if t.Model.Aggregator.Traits().MinFrames == 1 {
+		benchmark.Items = slices.Clone(benchmark.Items)
+		for i, item := range benchmark.Items {
+			middle := len(item.Photos) / 2
+			benchmark.Items[i].Photos = item.Photos[middle : middle+1]
+		}
+	}
+	r := &run{Test: t, Benchmark: &benchmark}
+	if err := r.embed(ctx); err != nil {
+		return nil, nil, err
+	}
+	vectors, _, err := r.pool(ByModel)
+	if err != nil {
+		return nil, nil, err
+	}
+	threshold, err := AllPairs(ctx, t.Model.Device, vectors, r.people()).Calibrate(far)
+	return threshold, r.skipped, err
+}
+
+// atThreshold gives the rates at the model's threshold, raised for sets as it is in a verdict.
+func (r *run) atThreshold(part Part, comparisons Comparisons, curve Curve) (*Rates, error) {
+	t := r.Model.Threshold
+	margins := make([]float64, len(r.frames))
+	for i, frames := range r.frames {
+		margins[i] = pipeline.SetMargin(r.Model, frames)
+	}
+	if slices.Max(margins) == 0 {
+		return new(curve.RatesFrom(t.Score)), nil
+	}
+	if !part.AllPairs {
+		var listed []float64 // as Listed numbers the items
+		for _, pair := range part.Pairs {
+			listed = append(listed, margins[pair.A], margins[pair.B])
+		}
+		margins = listed
+	}
+	var passed Point
+	err := comparisons.Each(func(item, first int, scores []float32) {
+		for i, score := range scores {
+			switch other := first + i; {
+			case float64(score) < t.Score || float64(score) < t.Raised(t.Score, margins[item]+margins[other]):
+			case comparisons.People[item] == comparisons.People[other]:
+				passed.Genuine++
+			default:
+				passed.Impostors++
+			}
+		}
+	})
+	tar, far := curve.Rates(passed)
+	return &Rates{TAR: tar, FAR: far}, err
+}

@@ -1,0 +1,125 @@
+package face
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"image"
+
+	"github.com/gridface/gridface/gallery"
+	"github.com/gridface/gridface/pipeline"
+)
+
+// OpenGallery opens a gallery of this model's, and makes it if it does not exist.
+func (r *Recognizer) OpenGallery(path string) (*gallery.Gallery, error) {
+	identity, err := r.judge.Identity()
+	if err != nil {
+		return nil, err
+	}
+	return gallery.OpenOrCreate(path, identity)
+}
+
+// Enrol adds subjects to a gallery under a name: all of them, or none. It fails with ErrMixed if they are not of one
+// person, or not of the one who has the name already.
+func (r *Recognizer) Enrol(ctx context.Context, g *gallery.Gallery, name string, subjects ...Subject) error {
+	_, err := r.EnrolNew(ctx, g, name, subjects...)
+	return err
+}
+
+// EnrolNew is Enrol, and counts the vectors that the name did not have yet.
+func (r *Recognizer) EnrolNew(ctx context.Context, g *gallery.Gallery, name string, subjects ...Subject) (added int, err error) {
+	identity, err := r.judge.Identity()
+	if err != nil {
+		return 0, err
+	}
+	parts := make([]pipeline.Named, len(subjects))
+	entries := make([]gallery.Entry, len(subjects))
+	for i, subject := range subjects {
+		parts[i].Name = cmp.Or(subject.Source, fmt.Sprint("subject ", i+1))
+		if parts[i].Evidence, err = r.evidence(subject); err != nil {
+			return 0, fmt.Errorf("%s: %w", parts[i].Name, err)
+		}
+		entries[i] = gallery.Entry{Vector: subject.Embedding, Margin: subject.Margin}
+	}
+	return g.Enrol(ctx, identity, name, entries, func(enrolled []gallery.Entry) error {
+		known := make([]pipeline.Evidence, len(enrolled))
+		for i, entry := range enrolled {
+			known[i] = pipeline.Evidence{Vector: entry.Vector, Margin: max(entry.Margin, 0)}
+		}
+		return r.judge.CheckEnrolment(name, known, parts)
+	})
+}
+
+// Query tunes a search. Zero values mean 3 matches and an FPIR of 0.01.
+type Query struct {
+	Matches int     // how many people to list
+	FPIR    float64 // the share of strangers that may be taken for someone, whatever the gallery's size
+}
+
+// Identity is the answer for one subject. With NoVerdict, the subject's Cause says why.
+type Identity struct {
+	Subject
+	Outcome      Outcome         `json:"result"`
+	Name         string          `json:"name,omitempty"` // only if Known
+	Matches      []gallery.Match `json:"matches"`
+	Threshold    float64         `json:"threshold,omitempty"`              // for the best match
+	Extrapolated bool            `json:"threshold_extrapolated,omitempty"` // the calibration had too few pairs for a gallery this large
+}
+
+// Search looks a subject up in a gallery.
+func (r *Recognizer) Search(ctx context.Context, g *gallery.Gallery, subject Subject, query Query) (Identity, error) {
+	result := Identity{Subject: subject, Outcome: NoVerdict, Matches: []gallery.Match{}}
+	if !(query.FPIR >= 0 && query.FPIR < 1) {
+		return result, fmt.Errorf("the FPIR is %g, and must be a fraction between 0 and 1", query.FPIR)
+	}
+	identity, err := r.judge.Identity()
+	if err != nil {
+		return result, err
+	}
+	if _, unusable := r.evidence(subject); unusable != nil {
+		result.Cause = unusable.Error()
+		return result, g.CheckModel(identity)
+	}
+	matches, searched, err := g.Search(ctx, identity, subject.Embedding, cmp.Or(query.Matches, 3))
+	if err != nil {
+		return result, err
+	}
+	result.Matches, result.Outcome = matches, Uncalibrated
+	t := r.Threshold()
+	if t == nil {
+		return result, nil
+	}
+	result.Outcome = Unknown
+	result.Threshold, result.Extrapolated = t.ForSearch(searched, cmp.Or(query.FPIR, 0.01))
+	if searched == 0 {
+		return result, nil
+	}
+	best := matches[0]
+	result.Threshold = t.Raised(result.Threshold, subject.Margin+r.marginOf(best, subject))
+	if float64(best.Score) >= result.Threshold {
+		result.Outcome, result.Name = Known, best.Name
+	}
+	return result, nil
+}
+
+// marginOf assumes the worst of a vector that was enrolled without a margin: that it is a large set's, or as flawed as the subject.
+func (r *Recognizer) marginOf(match gallery.Match, subject Subject) float64 {
+	const lengthOfLargeSet = 0.8
+	if match.Margin == gallery.UnknownMargin {
+		return max(r.Threshold().SetMargin(lengthOfLargeSet), subject.Margin)
+	}
+	return match.Margin
+}
+
+// Identify looks up every face of an image. One without faces gives none.
+func (r *Recognizer) Identify(ctx context.Context, g *gallery.Gallery, photo image.Image, query Query) ([]Identity, error) {
+	subjects, err := r.EmbedAll(ctx, photo)
+	identities := make([]Identity, len(subjects))
+	for i := 0; err == nil && i < len(subjects); i++ {
+		identities[i], err = r.Search(ctx, g, subjects[i], query)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return identities, nil
+}

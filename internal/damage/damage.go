@@ -1,0 +1,131 @@
+// Package damage spoils photos in known ways, for the tests and measurements of verdicts.
+// Sizes are in the pixels of an LFW photo: 250 a side, with the eyes about 42 apart.
+package damage
+
+import (
+	"bytes"
+	"image"
+	"image/color"
+	"image/draw"
+	"image/jpeg"
+	"math/rand/v2"
+
+	"github.com/kovidgoyal/imaging"
+
+	"github.com/gridface/gridface/internal/testkit"
+)
+
+// Kind is one way to spoil a photo. Apply leaves its argument as it is.
+type Kind struct {
+	Name  string
+	Apply func(photo image.Image, random *rand.Rand) image.Image
+}
+
+// Clean changes nothing.
+var Clean = Kind{"clean", func(photo image.Image, _ *rand.Rand) image.Image { return photo }}
+
+// Common lists what ordinary cameras and their users do to faces.
+var Common = []Kind{
+	{"blur 2", blur(2)},
+	{"blur 3", blur(3)},
+	{"blur 4", blur(4)},
+	{"blur 6", blur(6)},
+	{"shrunk to 0.2", shrink(0.2, imaging.Linear)},
+	{"shrunk to 0.12", shrink(0.12, imaging.Linear)},
+	{"sideways", func(photo image.Image, _ *rand.Rand) image.Image { return imaging.Rotate90(photo) }},
+	{"upside down", func(photo image.Image, _ *rand.Rand) image.Image { return imaging.Rotate180(photo) }},
+	{"dark", levels(0.08, 0, 3)},
+	{"covered", cover(image.Rect(0, 140, 250, 250))},
+}
+
+// Further lists the other kinds that the rules for verdicts were chosen on.
+var Further = []Kind{
+	{"dim", levels(0.25, 0, 3)},
+	{"overexposed", levels(3, 0, 0)},
+	{"hazy", levels(0.15, 150, 0)},
+	{"noise 20", levels(1, 0, 20)},
+	{"noise 45", levels(1, 0, 45)},
+	{"JPEG 3", compress(3)},
+	{"JPEG 8", compress(8)},
+	{"pixelated", shrink(0.125, imaging.NearestNeighbor)},
+	{"shaken", shake(19)},
+	{"eyes covered", cover(image.Rect(75, 100, 175, 127))},
+	{"side covered", cover(image.Rect(0, 0, 115, 250))},
+	{"grey", func(photo image.Image, _ *rand.Rand) image.Image { return imaging.Grayscale(photo) }},
+	{"red light", tint(1, 0.4, 0.3)},
+	{"close-up", closeUp},
+}
+
+type change = func(image.Image, *rand.Rand) image.Image
+
+func blur(sigma float64) change {
+	return func(photo image.Image, _ *rand.Rand) image.Image { return imaging.Blur(photo, sigma) }
+}
+
+func shrink(factor float64, enlargeBy imaging.ResampleFilter) change {
+	return func(photo image.Image, _ *rand.Rand) image.Image {
+		size := photo.Bounds().Size()
+		small := imaging.Resize(photo, int(factor*float64(size.X)), int(factor*float64(size.Y)), imaging.Box)
+		return imaging.Resize(small, size.X, size.Y, enlargeBy)
+	}
+}
+
+// eachLevel maps every red, green and blue value.
+func eachLevel(photo image.Image, to func(x, y, channel int, level float64) float64) image.Image {
+	changed := imaging.Clone(photo)
+	for i, level := range changed.Pix {
+		if channel := i % 4; channel < 3 {
+			value := to(i%changed.Stride/4, i/changed.Stride, channel, float64(level))
+			changed.Pix[i] = uint8(min(max(value+0.5, 0), 255))
+		}
+	}
+	return changed
+}
+
+func levels(gain, offset, noise float64) change {
+	return func(photo image.Image, random *rand.Rand) image.Image {
+		return eachLevel(photo, func(_, _, _ int, level float64) float64 { return gain*level + offset + noise*random.NormFloat64() })
+	}
+}
+
+func tint(gains ...float64) change {
+	return func(photo image.Image, _ *rand.Rand) image.Image {
+		return eachLevel(photo, func(_, _, channel int, level float64) float64 { return gains[channel] * level })
+	}
+}
+
+func cover(area image.Rectangle) change {
+	return func(photo image.Image, random *rand.Rand) image.Image {
+		covered := imaging.Clone(photo)
+		colour := color.NRGBA{uint8(random.Uint32()), uint8(random.Uint32()), uint8(random.Uint32()), 255}
+		draw.Draw(covered, area, image.NewUniform(colour), image.Point{}, draw.Src)
+		return covered
+	}
+}
+
+func compress(quality int) change {
+	return func(photo image.Image, _ *rand.Rand) image.Image {
+		var content bytes.Buffer
+		_ = jpeg.Encode(&content, photo, &jpeg.Options{Quality: quality}) // a failure shows in the decoding
+		return testkit.Must(jpeg.Decode(&content))
+	}
+}
+
+// shake smears the photo sideways.
+func shake(length int) change {
+	return func(photo image.Image, _ *rand.Rand) image.Image {
+		sharp := imaging.Clone(photo)
+		return eachLevel(sharp, func(x, y, channel int, _ float64) (mean float64) {
+			for from := x - length/2; from <= x+length/2; from++ {
+				column := min(max(from, 0), sharp.Rect.Dx()-1)
+				mean += float64(sharp.Pix[sharp.PixOffset(column, y)+channel]) / float64(length)
+			}
+			return mean
+		})
+	}
+}
+
+// closeUp leaves a square of 1.8 eye distances.
+func closeUp(photo image.Image, _ *rand.Rand) image.Image {
+	return imaging.Resize(imaging.Crop(photo, image.Rect(87, 97, 163, 173)), 160, 160, imaging.Linear)
+}

@@ -1,0 +1,98 @@
+// Package quality says how far a threshold holds for a face.
+//
+// Poor faces look alike to a model, whoever they show. So each flaw of a face adds to its margin, by which the
+// threshold is raised, and a face with a grave flaw gets no verdict. The figures here were chosen on spoilt photos of
+// LFW's DevTrain people, so that strangers pass no more often than on clean photos; docs/results.md tests them.
+package quality
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrPoor means that a face gets no verdict. Errors that wrap it give the cause.
+var ErrPoor = errors.New("the face is too poor to judge")
+
+// Refusal is the error of a face that gets no verdict.
+func Refusal(cause string) error { return fmt.Errorf("%w: %s", ErrPoor, cause) }
+
+// Rating is what is known of one face. The zero value is that of a flawless one.
+type Rating struct {
+	Margin float64 // see model.Threshold.Raised
+	Err    error   // why it gets no verdict, or nil
+
+	worst      float64
+	worstCause string
+}
+
+// largestMargin is where so few genuine pairs would pass that "different" would mean nothing.
+const largestMargin = 0.75
+
+func (r *Rating) add(margin float64, cause string) {
+	r.Margin += max(margin, 0)
+	if margin > r.worst {
+		r.worst, r.worstCause = margin, cause
+	}
+	r.refuseIf(r.Margin > largestMargin, r.worstCause)
+}
+
+// refuseIf keeps the first cause.
+func (r *Rating) refuseIf(isGrave bool, cause string) {
+	if isGrave && r.Err == nil {
+		r.Err = Refusal(cause)
+	}
+}
+
+// The causes.
+const (
+	small       = "it is too small"
+	dark        = "it is too dark"
+	overexposed = "it is overexposed"
+	faint       = "it has too little contrast"
+	blurred     = "it is blurred, or enlarged from too few pixels"
+	noisy       = "it is too noisy"
+	covered     = "it is covered, or has lost its detail"
+	cutOff      = "too much of the head is outside the picture"
+	unclear     = "it hardly looks like a face"
+	misplaced   = "it is not upright, or not where its landmarks or --aligned put it"
+	featureless = "the model sees the picture's flaws more than the person"
+)
+
+// Rate judges a portrait by its pixels. The eyes' distance is in the pixels of the photo that it was cut from.
+func Rate(portrait []byte, eyeDistance float64) (r Rating) {
+	m := measure(portrait)
+	lowContrast := faint
+	if m.brightness < 50 {
+		lowContrast = dark
+	}
+	r.refuseIf(eyeDistance < 8, small)
+	r.refuseIf(m.clipped > 0.6, overexposed)
+	r.refuseIf(m.contrast < 6, lowContrast)
+	r.refuseIf(m.leastSharpness < 0.5, blurred)
+	r.refuseIf(m.noise > 0.4, noisy)
+
+	// A smear in one direction misleads more than an even blur.
+	smear := 1 + 3*(m.mostSharpness-m.leastSharpness)
+	r.add(1.1*smear*(0.78-m.leastSharpness), blurred)
+	r.add(0.03*(15-m.contrast), lowContrast)
+	r.add(0.8*(m.noise-0.12), noisy)
+	r.add(min(0.8*(m.blankFace-0.05), 0.2), covered)
+	r.add(min(0.6*(m.blankPortrait-m.blankFace-0.25), 0.2), cutOff)
+	return r
+}
+
+// AddDetector takes the detector's score for the face in the portrait, or 0 if it finds none there.
+// The score falls with most kinds of damage, also those that no measure here is made for.
+func (r *Rating) AddDetector(score float64, isMisplaced bool) {
+	r.refuseIf(isMisplaced, misplaced)
+	r.refuseIf(score == 0, unclear)
+	r.add(min(3*(0.912-score), 0.3), unclear)
+}
+
+// AddModel takes how alike the model finds the face and its copies on their side and head, where 1 is a match at
+// FAR 1e-3. Those copies show nobody and keep every flaw, so they score as a stranger with the same flaws would.
+func (r *Rating) AddModel(sideways, upsideDown float64) {
+	// A face that is itself upside down is unlike its copy, which is upright.
+	likeness := max((sideways+upsideDown)/2, 0.8*sideways)
+	r.add(0.8*(likeness-0.4), featureless)
+}

@@ -1,0 +1,115 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kovidgoyal/imaging"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/model"
+)
+
+// ratedFrames is the step from shots to frames for verdicts. A face that is too poor to judge is a failure.
+func (p Pipeline) ratedFrames(ctx context.Context, shots []data.Shot) ([]frame, error) {
+	frames := make([]frame, len(shots))
+	err := data.Parallel(len(shots), func(i int) error {
+		frames[i] = p.ratedFrame(ctx, shots[i])
+		if data.IsFatal(frames[i].err) {
+			return frames[i].err
+		}
+		return ctx.Err()
+	})
+	return frames, err
+}
+
+func (p Pipeline) ratedFrame(ctx context.Context, shot data.Shot) frame {
+	face, err := p.Loader.Load(*shot.Photo)
+	if err != nil {
+		return frame{err: err}
+	}
+	rating := face.Rating
+	if rating.Err != nil {
+		return frame{err: data.Unreadable{Path: shot.Photo.String(), Cause: rating.Err}}
+	}
+	crop := make([]byte, p.Model.Input.Bytes())
+	face.Render(shot.View, crop)
+	crops := [][]byte{crop}
+	if p.canCompareFrames() {
+		crops = append(crops, sideways(crop, p.Model.Input), upsideDown(crop, p.Model.Input))
+	}
+	features, err := p.worker.features(ctx, crops)
+	if err != nil {
+		return frame{err: data.Fatal{Cause: err}}
+	}
+	if p.canCompareFrames() {
+		likeness := func(other []float32) float64 {
+			return p.Model.Threshold.InUnits(model.Dot(model.Unit(features[0]), model.Unit(other)))
+		}
+		rating.AddModel(likeness(features[1]), likeness(features[2]))
+	}
+	if rating.Err != nil {
+		return frame{err: data.Unreadable{Path: shot.Photo.String(), Cause: rating.Err}}
+	}
+	return frame{features: features[0], margin: rating.Margin}
+}
+
+// canCompareFrames reports whether the model has a threshold that holds for single frames.
+func (p Pipeline) canCompareFrames() bool {
+	return p.Model.Threshold != nil && p.Model.Aggregator.Traits().MinFrames == 1
+}
+
+// sideways turns a crop by a quarter. One that is not square is stretched to its former size.
+func sideways(crop []byte, size config.Input) []byte {
+	turned := imaging.Rotate90(data.ToImage(crop, size.Width, size.Height))
+	return imaging.AsRGBData8(imaging.Resize(turned, size.Width, size.Height, imaging.NearestNeighbor))
+}
+
+func upsideDown(crop []byte, size config.Input) []byte {
+	rows := slices.Collect(slices.Chunk(crop, 3*size.Width))
+	slices.Reverse(rows)
+	return slices.Concat(rows...)
+}
+
+// Evidence gives the vector with its margin. It is for the results of a Judge that have a vector.
+func (e Embedding) Evidence() Evidence { return Evidence{e.Vector, e.margin} }
+
+// pooledEvidence is the weighted mean of some evidence. Its margin is theirs, and what averaging adds.
+func pooledEvidence(t *model.Threshold, all []Evidence, weight func(i int) float64) Evidence {
+	if len(all) == 1 {
+		return all[0]
+	}
+	mean, margin := make([]float32, len(all[0].Vector)), 0.0
+	for i, one := range all {
+		margin += weight(i) * one.Margin
+		for d, value := range one.Vector {
+			mean[d] += float32(weight(i)) * value
+		}
+	}
+	// What the frames' flaws have in common grows as the mean is scaled to length 1.
+	length := max(model.Length(mean), 0.1)
+	return Evidence{model.Unit(mean), margin/length + t.SetMargin(length)}
+}
+
+func evenly(count int) func(int) float64 { return func(int) float64 { return 1 / float64(count) } }
+
+// SetMargin is the margin that averaging gives to a set of flawless frames.
+func SetMargin(m *model.Model, frames [][]float32) float64 {
+	all := make([]Evidence, len(frames))
+	for i, features := range frames {
+		all[i].Vector = model.Unit(features)
+	}
+	return setMargin(m, all, evenly(len(all)))
+}
+
+func setMargin(m *model.Model, frames []Evidence, weight func(i int) float64) (margin float64) {
+	if m.Aggregator.Traits().MinFrames == 1 {
+		return pooledEvidence(m.Threshold, frames, weight).Margin
+	}
+	// The paper's aggregator is calibrated on sets, so only the flaws count.
+	for _, one := range frames {
+		margin += one.Margin / float64(len(frames))
+	}
+	return margin
+}
