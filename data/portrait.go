@@ -32,6 +32,6 @@ func (l *Loader) rate(face *Face, picture image.Image) error {
 	if middleFace >= 0 {
 		score = found[middleFace].Score
 	}
-	face.Rating.AddDetector(score, middleFace < 0 && len(found) > 0)
+	face.Rating.AddDetector(score, middleFace < 0 && isMisfit(arcFaceTemplate, found))
 	return err
 }

@@ -145,7 +145,7 @@ func TestOneTrackForEachPersonAndShot(t *testing.T) {
 	}
 
 	_, err := r.EmbedFile(t.Context(), testkit.Write(t, "list.mp4", "ffconcat version 1.0\nfile one.mp4\n"))
-	testkit.Fails(t, err, "list.mp4", "cannot read it as a video")
+	testkit.Fails(t, err, "list.mp4", "playlists are never followed")
 	t.Setenv("PATH", "")
 	_, err = r.EmbedFile(t.Context(), "one.mp4")
 	testkit.Fails(t, err, "needs ffmpeg")

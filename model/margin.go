@@ -2,32 +2,45 @@ package model
 
 import "math"
 
-// A margin says how much more strangers score with a vector than with that of one good photo. It counts in units of
-// the model's own threshold for FAR 1e-3, after atanh, so one figure serves any model and any rate.
-
-// unitFAR is the rate whose threshold is the unit of margins.
+// A margin says how much more strangers score with a vector than with that of one good photo. Its unit is the distance,
+// after atanh, from the strangers' usual score to their score at FAR 1e-3. So one figure serves any model and any rate.
 const unitFAR = 1e-3
 
-// unit is the atanh of the score that strangers reach at unitFAR.
-func (t *Threshold) unit() float64 {
-	const smallest = 0.1 // a model so bad that its threshold is near 0 must still be made stricter
+// scale gives the two ends of the unit.
+func (t *Threshold) scale() (usual, rare float64) {
+	const smallestUnit = 0.1 // even a model whose scores hardly differ must be made stricter
 	if len(t.Tail) < 2 {
-		return max(stretched(t.Score)*deviations(unitFAR)/deviations(min(t.FAR, 0.1)), smallest)
+		rare = stretched(t.Score) * deviations(unitFAR) / deviations(min(t.FAR, 0.1))
+		return 0, max(rare, smallestUnit)
 	}
 	score, _ := t.at(unitFAR)
-	return max(stretched(score), smallest)
+	rare = stretched(score)
+	first := t.Tail[0]
+	deviation := (rare - stretched(first.Score)) / (deviations(unitFAR) - deviations(first.FAR))
+	usual = max(rare-deviation*deviations(unitFAR), 0)
+	return usual, max(rare, usual+smallestUnit)
+}
+
+func (t *Threshold) unit() float64 {
+	usual, rare := t.scale()
+	return rare - usual
 }
 
 // Raised is the threshold that keeps a score's false accept rate for two vectors whose margins add up to margin.
 func (t *Threshold) Raised(score, margin float64) float64 {
+	// This cuts the distance to 1 to a tenth. More would keep a barely trained model from matching a photo with itself.
+	const largestRise = 1.15
 	if margin == 0 {
 		return score
 	}
-	return math.Tanh(stretched(score) + margin*t.unit())
+	return math.Tanh(stretched(score) + min(margin*t.unit(), largestRise))
 }
 
-// InUnits gives a score on the scale of margins.
-func (t *Threshold) InUnits(score float64) float64 { return stretched(score) / t.unit() }
+// InUnits gives a score on the scale of margins: 0 for what strangers usually score, and 1 for a match at FAR 1e-3.
+func (t *Threshold) InUnits(score float64) float64 {
+	usual, rare := t.scale()
+	return (stretched(score) - usual) / (rare - usual)
+}
 
 // SetMargin is the margin of a set whose frames' unit vectors have a mean of the given length. Averaging takes out what
 // differs between photos, and so makes strangers more alike too: more so under a weak model, whose threshold is high.
@@ -35,7 +48,8 @@ func (t *Threshold) InUnits(score float64) float64 { return stretched(score) / t
 func (t *Threshold) SetMargin(length float64) float64 {
 	score := 0.65
 	if t != nil {
-		score = math.Tanh(t.unit())
+		_, rare := t.scale()
+		score = math.Tanh(rare)
 	}
 	return 1.2 * score * max(1/max(length, 0.1)-1, 0)
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/internal/testkit"
 )
@@ -116,6 +117,7 @@ func TestFromPhotosToAnExport(t *testing.T) {
 func TestEmbedKeepsOrderAndListsWhatItSkips(t *testing.T) {
 	inWorkshop(t)
 	succeeds(t, "train --recipe video --data faces --out run"+tiny)
+	testkit.OK(t, data.MarkCrops(".")) // for the crops that leave their folder
 	testkit.OK(t, os.Rename("others/synthetic-1-2/1.jpg", "=1+1.jpg"))
 	testkit.Write(t, "broken.jpg", "?")
 	const inputs = " others/synthetic-1-9/1.jpg broken.jpg =1+1.jpg --device cpu --set precision=fp32"

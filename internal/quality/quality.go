@@ -85,8 +85,11 @@ func Rate(portrait []byte, eyeDistance float64) (r Rating) {
 // The score falls with most kinds of damage, also those that no measure here is made for.
 func (r *Rating) AddDetector(score float64, isMisplaced bool) {
 	r.refuseIf(isMisplaced, misplaced)
-	r.refuseIf(score == 0, unclear)
-	r.add(min(3*(0.912-score), 0.3), unclear)
+	margin := min(3*(0.912-score), 0.3)
+	if score == 0 {
+		margin = 0.5
+	}
+	r.add(margin, unclear)
 }
 
 // AddModel takes how alike the model finds the face and its copies on their side and head, where 1 is a match at
