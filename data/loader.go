@@ -22,6 +22,7 @@ type Loader struct {
 	cache         sync.Map // cacheKey → *Face
 	undetected    sync.Map // paths
 	markedFolders sync.Map // folder → bool
+	allMarked     bool
 	sampledCrops  sync.Map // batchOfCrops
 	room          atomic.Int64
 }

@@ -19,7 +19,13 @@ func MarkCrops(folder string) error {
 	return atomicfile.WriteBytes(filepath.Join(folder, CropsMarker), []byte(text))
 }
 
+// TakeAllFoldersAsMarked makes every crop-sized image a crop. It must come before any loading.
+func (l *Loader) TakeAllFoldersAsMarked() { l.allMarked = true }
+
 func (l *Loader) isInMarkedFolder(photo Photo) bool {
+	if l.allMarked {
+		return true
+	}
 	folder := filepath.Dir(photo.Path)
 	marked, isKnown := l.markedFolders.Load(folder)
 	if !isKnown {

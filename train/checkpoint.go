@@ -20,13 +20,14 @@ const bestPrefix = "train.best."
 // state is where a run stands. Checkpoints store it, so its JSON is part of their format.
 // It needs no random state and no place in the data: both follow from the seed and the step.
 type state struct {
-	Settings *config.Settings
-	Recipe   string            // empty for a run that began before format 3
-	Data     map[string]string // data.Survey's checksums
-	Base     string            // the checksum of the model that is fine-tuned
-	Before   *Score            // of that model
-	Known    model.NameSet     // those in Data whom that model was trained on
-	LeftOut  int               // held-out people who do not validate, as the model was trained on them
+	Settings  *config.Settings
+	Recipe    string            // empty for a run that began before format 3
+	Data      map[string]string // data.Survey's checksums
+	ByContent bool              // false for a run from before format 3, which told crops by their size
+	Base      string            // the checksum of the model that is fine-tuned
+	Before    *Score            // of that model
+	Known     model.NameSet     // those in Data whom that model was trained on
+	LeftOut   int               // held-out people who do not validate, as the model was trained on them
 
 	Stage, Step  int // the steps taken in this stage
 	Done         int // in all stages

@@ -151,3 +151,14 @@ func (f *folder) listSkipped(unreadable []error) error {
 	}
 	return atomicfile.WriteBytes(filepath.Join(f.path, SkippedName), []byte(errors.Join(unreadable...).Error()+"\n"))
 }
+
+// skippedBefore maps each path in the run's list of skipped files to its cause.
+func (f *folder) skippedBefore() map[string]string {
+	causes := map[string]string{}
+	content, _ := os.ReadFile(filepath.Join(f.path, SkippedName)) // most runs have none
+	for line := range strings.Lines(string(content)) {
+		path, cause, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
+		causes[path] = cause
+	}
+	return causes
+}

@@ -2,6 +2,7 @@ package train
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,6 +39,9 @@ func (r *run) readData(ctx context.Context, checkpoint *model.File) error {
 		}
 	}
 	r.unreadable = slices.Clone(r.Skipped)
+	if !r.state.ByContent {
+		r.readAsItBegan()
+	}
 	survey, err := r.survey(ctx, r.Loader, r.People)
 	if err != nil {
 		return err
@@ -62,6 +66,24 @@ func (r *run) readData(ctx context.Context, checkpoint *model.File) error {
 	}
 	r.canonical, r.state.Data["(prior.faces)"] = survey.People.Photos(), survey.Checksums[""]
 	return nil
+}
+
+// readAsItBegan gives a run from before format 3 the faces that it began with: it took every crop-sized image for a crop,
+// and skipped some files that can now be read.
+func (r *run) readAsItBegan() {
+	r.Loader.TakeAllFoldersAsMarked()
+	causes := r.folder.skippedBefore()
+	r.People = slices.Clone(r.People)
+	for i, person := range r.People {
+		r.People[i].Photos = slices.DeleteFunc(slices.Clone(person.Photos), func(photo data.Photo) bool {
+			cause, wasSkipped := causes[photo.Path]
+			if wasSkipped {
+				r.unreadable = append(r.unreadable, data.Unreadable{Path: photo.Path, Cause: errors.New(cause)})
+			}
+			return wasSkipped
+		})
+	}
+	r.People = r.People.Filter(func(p data.Person) bool { return len(p.Photos) > 0 })
 }
 
 // skipped lists the unreadable files, and the broken records that this process has met.

@@ -62,7 +62,7 @@ type run struct {
 func Run(ctx context.Context, job Job) (result *Result, err error) {
 	runtime.LockOSThread() // each thread that computes gets its own workers and kernel cache
 	defer runtime.UnlockOSThread()
-	r := &run{Job: job, state: state{Settings: job.Settings, Recipe: config.RecipeName(job.Recipe, job.baseArchitecture())}, brokenRecords: map[string]error{}}
+	r := &run{Job: job, state: state{Settings: job.Settings, ByContent: true, Recipe: config.RecipeName(job.Recipe, job.baseArchitecture())}, brokenRecords: map[string]error{}}
 	if r.folder, err = openFolder(job.Folder, job.Group.Leads()); err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (r *run) prepare(ctx context.Context) (checkpoint *model.File, err error) {
 		if saved, err = readState(checkpoint); err == nil {
 			err = r.checkSame(saved) // the settings first, as reading the data takes a while
 		}
-		r.state.Known = saved.Known
+		r.state.Known, r.state.ByContent = saved.Known, saved.ByContent
 	}
 	if err == nil {
 		err = r.readData(ctx, checkpoint)

@@ -46,6 +46,7 @@ func TestNoOutputIsAnInput(t *testing.T) {
 	amongFilesOf(t, "v2")
 	succeeds(t, "export model.safetensors --out in.pt")
 	testkit.Write(t, "settings.onnx", "seed: 1")
+	testkit.Write(t, "settings.csv", "seed: 1")
 	testkit.OK(t, os.Symlink(".", "here"))
 	testkit.OK(t, os.Symlink("model.safetensors", "soft.pt"))
 	testkit.OK(t, os.Link("faces/synthetic-0-2/1.png", "hard.png"))
@@ -56,6 +57,8 @@ func TestNoOutputIsAnInput(t *testing.T) {
 		"export model.safetensors --out soft.pt",
 		"export model.safetensors --config settings.onnx --out settings.onnx",
 		"rectify model.safetensors faces --out faces/synthetic-0-1/1.png",
+		"identify model.safetensors hard.png --gallery gallery.db --draw faces/synthetic-0-2/1.png",
+		"embed model.safetensors faces --config settings.csv --out here/settings.csv",
 		"rectify model.safetensors here/faces --out hard.png",
 		"train --data faces --people run/validation.txt --out here/run",
 		"finetune run/checkpoints/step-000000012.safetensors --data faces --out run",
@@ -77,6 +80,8 @@ func TestWritersOfARunsFilesTakeItsLock(t *testing.T) {
 	lock := testkit.Must(train.LockRunOf("run/model.safetensors"))
 	fails(t, "import in.pt --out run/model.safetensors", "another run is using")
 	fails(t, "import in.pt --out saved/step-000000012.safetensors --force", "another run is using")
+	fails(t, "calibrate run --data faces", "another run is using")
+	fails(t, "eval model.safetensors --data faces --report run", "another run is using")
 	fails(t, "train --data faces --out run", "another run is using")
 	succeeds(t, "export saved/step-000000012.safetensors --out run/now.pt")
 	testkit.OK(t, lock.Close())
@@ -183,7 +188,11 @@ func TestReleasedRunsContinueWithThePlainCommand(t *testing.T) {
 	succeeds(t, "train --data faces --out run", "continuing from step 4")
 	succeeds(t, "train --data faces --out run --set train.steps=6", "stage photos: 6 steps of 8 images")
 
+	// That release marked no folders, and skipped files that this one reads.
 	amongFilesOf(t, "v2")
+	testkit.OK(t, os.Remove("faces/"+data.CropsMarker))
+	skipped := testkit.Write(t, "faces/synthetic-0-1/3.avif", read("faces/synthetic-0-1/1.png"))
+	testkit.Write(t, "run/skipped.txt", skipped+": not a JPEG\n")
 	fails(t, "train --data faces --out run --set seed=0", "seed was 7 and is now 0")
 	fails(t, "train --data faces --out run --recipe large", "backbone.name was deepid")
 	succeeds(t, "train --data faces --out run --set seed=7", "continuing from step 12", "stage backbone: 8 steps of 8 images", "validation:")
