@@ -112,10 +112,56 @@ func TestFoldersGiveSetsInNumericOrder(t *testing.T) {
 	testkit.Fails(t, err, "a folder with their name")
 }
 
+func TestFoldersAccountForEveryEntry(t *testing.T) {
+	passedOver := []string{
+		"#recycle", "$RECYCLE.BIN", ".Trash-1000", "@Recently-Snapshot", "System Volume Information", "ann/@eaDir", "lost+found",
+		"ann/Thumbs.db", "ann/code.ts", "ann/1.nef",
+	}
+	root := tree(t, "ann/1.jpg", "ann/broken.mp4", "ann/Thumbs.db")
+	for _, folder := range passedOver[:7] {
+		testkit.Write(t, filepath.Join(root, folder, "x/1.jpg"), "")
+	}
+	testkit.Write(t, filepath.Join(root, "ann/code.ts"), strings.Repeat("Go on; ", 200))
+	testkit.Write(t, filepath.Join(root, "ann/1.nef"), "MM\x00*")
+	picture := encoded(synthetic.Face(0, 0, 0), png.Encode)
+	testkit.Write(t, filepath.Join(root, "ann/no ending"), picture)
+	testkit.Write(t, filepath.Join(root, "ann/photo.mov"), picture)
+	testkit.Write(t, filepath.Join(root, "ann/raw"), "\x00\x00\x00\x01\x67")
+
+	sets, passed, err := data.ListInputs([]string{root}, true, nil)
+	testkit.OK(t, err)
+	var taken, left []string
+	for _, photo := range sets[0].Photos {
+		taken = append(taken, map[bool]string{true: "video ", false: "image "}[photo.IsVideo()]+photo.Name)
+	}
+	for _, entry := range passed {
+		left = append(left, testkit.Must(filepath.Rel(root, entry.Path)))
+	}
+	if !slices.Equal(taken, []string{"image ann/1.jpg", "video ann/broken.mp4", "image ann/no ending", "image ann/photo.mov", "video ann/raw"}) {
+		t.Errorf("took %q", taken)
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(left)), slices.Sorted(slices.Values(passedOver))) {
+		t.Errorf("passed over %q", left)
+	}
+	if people := testkit.Must(data.FindPeople(root, "", nil)); len(people) != 1 || people.Count() != len(taken) {
+		t.Errorf("the people are %q", people.Names())
+	}
+}
+
+func TestOurOwnRecordsAreNotCounted(t *testing.T) {
+	_, passed, err := data.ListInputs([]string{tree(t, data.CropsMarker, "landmarks.csv", "ann/1.jpg", "ann/notes.txt")}, true, nil)
+	if err != nil || len(passed) != 1 || filepath.Base(passed[0].Path) != "notes.txt" {
+		t.Errorf("got %v, %v", passed, err)
+	}
+}
+
 func TestPeopleListsAsUsersWriteThem(t *testing.T) {
 	root := tree(t, "Ann/1.jpg", "Ann Lee/1.jpg", "Bo/1.jpg", "Zoë/1.jpg")
 	list := filepath.Join(root, "list.txt")
-	for _, content := range []string{"Ann Lee\nZoë\n", "2\nAnn Lee\t5\nZoë\t1", "\ufeffname;photos\r\n\r\nann lee;5\r\nZoe\u0308;1\r\n", "# staff\n\"Ann Lee\" 5\nZoë 1\n"} {
+	for _, content := range []string{
+		"Ann Lee\nZoë\n", "2\nAnn Lee\t5\nZoë\t1", "\ufeffname;photos\r\n\r\nann lee;5\r\nZoe\u0308;1\r\n", "# staff\n\"Ann Lee\" 5\nZoë 1\n",
+		"Ann Lee 5\nZoë 1\n", "sep=;\nphotos;name\n5;Ann\u00a0Lee\n1;Zoë\n",
+	} {
 		if got := testkit.Must(data.FindPeople(root, testkit.Write(t, list, content), nil)).Names(); !slices.Equal(got, []string{"Ann Lee", "Zoë"}) {
 			t.Errorf("%q gives %q", content, got)
 		}

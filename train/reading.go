@@ -2,6 +2,7 @@ package train
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/model"
 )
 
 func (r *run) survey(ctx context.Context, loader *data.Loader, people data.People) (*data.Survey, error) {
@@ -29,24 +31,27 @@ func (r *run) survey(ctx context.Context, loader *data.Loader, people data.Peopl
 	return survey, nil
 }
 
-func (r *run) readData(ctx context.Context, resuming bool) error {
+func (r *run) readData(ctx context.Context, checkpoint *model.File) error {
 	c := r.Settings
-	if resuming {
+	if checkpoint != nil {
 		if err := r.folder.recallLandmarks(r.People); err != nil {
 			return err
 		}
 	}
 	r.unreadable = slices.Clone(r.Skipped)
+	if !r.state.ByContent {
+		r.readAsItBegan()
+	}
 	survey, err := r.survey(ctx, r.Loader, r.People)
 	if err != nil {
 		return err
 	}
 	r.state.Data, r.detected = survey.Checksums, data.Detected(r.People, survey.People)
-	if r.split, err = data.HoldOut(survey.People, c.Validation, r.keepsClassifier(survey.People)); err != nil {
+	if err := r.holdOut(survey.People, checkpoint); err != nil {
 		return err
 	}
-	if r.split.Validation.ArePacked() {
-		r.split.Validation = r.Loader.Readable(r.split.Validation)
+	if err := r.Loader.CheckPeopleDiffer(survey.People); err != nil {
+		return err
 	}
 	if !c.UsesPrior() || c.Prior.Faces == "" {
 		return nil
@@ -61,6 +66,24 @@ func (r *run) readData(ctx context.Context, resuming bool) error {
 	}
 	r.canonical, r.state.Data["(prior.faces)"] = survey.People.Photos(), survey.Checksums[""]
 	return nil
+}
+
+// readAsItBegan gives a run from before format 3 the faces that it began with: it took every crop-sized image for a crop,
+// and skipped some files that can now be read.
+func (r *run) readAsItBegan() {
+	r.Loader.TakeAllFoldersAsMarked()
+	causes := r.folder.skippedBefore()
+	r.People = slices.Clone(r.People)
+	for i, person := range r.People {
+		r.People[i].Photos = slices.DeleteFunc(slices.Clone(person.Photos), func(photo data.Photo) bool {
+			cause, wasSkipped := causes[photo.Path]
+			if wasSkipped {
+				r.unreadable = append(r.unreadable, data.Unreadable{Path: photo.Path, Cause: errors.New(cause)})
+			}
+			return wasSkipped
+		})
+	}
+	r.People = r.People.Filter(func(p data.Person) bool { return len(p.Photos) > 0 })
 }
 
 // skipped lists the unreadable files, and the broken records that this process has met.

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -45,7 +48,7 @@ func (a *app) importCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) error {
 			input, err := parseSize(size)
 			if err == nil {
-				err = atomicfile.CheckFree(out, a.force)
+				err = a.claim(out, out+model.PeopleEnding)
 			}
 			if err != nil {
 				return err
@@ -57,6 +60,10 @@ func (a *app) importCommand() *cobra.Command {
 				err = file.Write(out)
 			}
 			if err != nil {
+				return err
+			}
+			// The training people of a model that this one replaces are not its own.
+			if err := os.Remove(out + model.PeopleEnding); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 			return a.print(file.Card, func(w io.Writer) {
@@ -84,7 +91,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if !known {
 				return fmt.Errorf("--out %s: end it with .pt for TorchScript or .onnx for ONNX", out)
 			}
-			if err := atomicfile.CheckFree(out, a.force); err != nil {
+			if err := a.claim(out); err != nil {
 				return err
 			}
 			m, err := model.Open(args[0], model.Runtime{Device: tensor.CPU})
@@ -96,7 +103,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			if err := atomicfile.WriteBytes(out, exported.Bytes); err != nil {
+			if err := atomicfile.WriteShareable(out, atomicfile.Bytes(exported.Bytes)); err != nil {
 				return err
 			}
 			meta := exported.Metadata

@@ -26,18 +26,20 @@ func (a *app) rectifyCommand() *cobra.Command {
 			if !strings.EqualFold(filepath.Ext(out), ".png") {
 				return fmt.Errorf("--out %s: end it with .png", out)
 			}
-			if err := atomicfile.CheckFree(out, a.force); err != nil {
-				return err
-			}
 			m, settings, err := a.openModel(args[0])
 			if err != nil {
 				return err
 			}
 			defer m.Close()
-			sets, skipped, err := a.findInputs(c.Context(), faces, args[1:], false)
-			if warnSkipped(skipped); err != nil {
+			if err := a.claim(out); err != nil {
 				return err
 			}
+			found, err := a.findInputs(c.Context(), faces, m, args[1:], false)
+			if err != nil {
+				return err
+			}
+			warnSkipped(found.skipped)
+			sets := found.sets
 			shots := make([]data.Shot, min(len(sets), mostFaces))
 			if len(shots) < len(sets) {
 				logrus.Warnf("drawing %d of the %d photos, evenly spaced", len(shots), len(sets))
@@ -45,7 +47,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 			for i := range shots {
 				shots[i] = data.Misaligned(&sets[i*len(sets)/len(shots)].Photos[0], m.Input, noise, settings.Seed+uint64(i)) // names may repeat
 			}
-			crops, skipped := a.loader(faces, m.Input, 0).RenderReadable(shots)
+			crops, skipped := found.loader.RenderReadable(shots)
 			if err := data.CheckUnreadable(skipped, len(shots), settings.Data.MaxUnreadable); err != nil {
 				return err
 			}
