@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"math"
+	"math/cmplx"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -97,7 +99,7 @@ func (l *Loader) sampleCrops(root string, photos []Photo) error {
 		}
 		found, err := l.alignment.Finder.Find(picture, Search{Steady: true})
 		seen.isCrop = len(found) > 0 && l.isCropOf(picture, found[0])
-		seen.isWhole = isMisfit(Template(seen.size), found)
+		seen.isWhole = isMisfit(roughlyAt(Template(seen.size)), found)
 		return seen, err
 	})
 	crops, hasWhole := map[config.Input]int{}, false
@@ -116,14 +118,28 @@ func (l *Loader) sampleCrops(root string, photos []Photo) error {
 	return err
 }
 
-// isMisfit reports whether a picture plainly shows a face, and none at the expected landmarks.
-func isMisfit(expected Landmarks, found []Detection) bool {
-	// Past this many eye distances, models lose much of their accuracy.
-	const tolerance = 0.35
+// place reports whether a face is where it is expected.
+type place func(Detection) bool
+
+// atLandmarks allows for what two detectors may disagree by, even on a profile.
+func atLandmarks(expected Landmarks) place {
+	return func(d Detection) bool { return displacement(expected, d.Landmarks) < 0.4 }
+}
+
+// roughlyAt allows for crops that are centred on the head, whose features move as it turns.
+func roughlyAt(expected Landmarks) place {
+	const mostZoom, mostTilt, mostEyeDistances = 1.55, math.Pi / 5, 1
+	return func(d Detection) bool {
+		zoom, tilt := cmplx.Polar(Fit(expected, arcFaceTemplate).Scale / Fit(d.Landmarks, arcFaceTemplate).Scale)
+		return max(zoom, 1/zoom) < mostZoom && math.Abs(tilt) < mostTilt && displacement(expected, d.Landmarks) < mostEyeDistances
+	}
+}
+
+// isMisfit reports whether a picture plainly shows a face, and none in the expected place.
+func isMisfit(expected place, found []Detection) bool {
 	const plainScore = 0.85
 	isPlain := func(d Detection) bool { return d.Score >= plainScore }
-	isExpected := func(d Detection) bool { return displacement(expected, d.Landmarks) < tolerance }
-	return slices.ContainsFunc(found, isPlain) && !slices.ContainsFunc(found, isExpected)
+	return slices.ContainsFunc(found, isPlain) && !slices.ContainsFunc(found, expected)
 }
 
 // ErrMisfit means that given landmarks, or the word that pictures are crops, disagree with the pictures.
@@ -154,16 +170,16 @@ func (l *Loader) CheckFit(photos []Photo) error {
 
 // CheckPicture is CheckFit for one picture. It uses the detector only if that needs no download.
 func (l *Loader) CheckPicture(picture image.Image, photo Photo) error {
-	var expected Landmarks
+	var expected place
 	var fault error
 	switch {
 	case photo.Content != nil && photo.Landmarks != nil: // a video's frame, with our own landmarks
 		return nil
 	case photo.Landmarks != nil:
-		expected = *photo.Landmarks
+		expected = atLandmarks(*photo.Landmarks)
 		fault = fmt.Errorf("--landmarks %w: its face is not at its landmarks; give them in this picture's pixels, or leave the flag out", ErrMisfit)
 	case l.alignment.AsTheyAre:
-		expected = scaledToHeight(sizeOf(picture), l.Crop).all(Template(l.Crop))
+		expected = roughlyAt(scaledToHeight(sizeOf(picture), l.Crop).all(Template(l.Crop)))
 		fault = fmt.Errorf("--aligned %w: it is not an upright, close crop of its face; leave the flag out, and faces are detected", ErrMisfit)
 	default:
 		return nil

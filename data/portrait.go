@@ -26,12 +26,10 @@ func (l *Loader) rate(face *Face, picture image.Image) error {
 		return nil
 	}
 	found, err := l.alignment.Finder.Glance(ToImage(portrait, quality.Side, quality.Side))
-	score := 0.0
-	// The detector is unsure of a profile's landmarks, so any face over the middle is taken to be this one.
-	middleFace := slices.IndexFunc(found, func(d Detection) bool { return displacement(arcFaceTemplate, d.Landmarks) < 0.6 })
-	if middleFace >= 0 {
-		score = found[middleFace].Score
+	score, inMiddle := 0.0, roughlyAt(arcFaceTemplate)
+	if best := slices.IndexFunc(found, inMiddle); best >= 0 {
+		score = found[best].Score
 	}
-	face.Rating.AddDetector(score, middleFace < 0 && isMisfit(arcFaceTemplate, found))
+	face.Rating.AddDetector(score, isMisfit(inMiddle, found))
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/face"
@@ -22,8 +23,8 @@ func ExampleRecognizer_Verify() {
 
 	// Any image.Image will do; face.Decode reads one from a file's bytes.
 	verdict, err := recognizer.Verify(context.Background(), synthetic.Face(1, 0, 0), synthetic.Face(1, 1, 0))
-	if errors.Is(err, face.ErrNoFace) {
-		fmt.Println("no face")
+	if errors.Is(err, face.ErrNoFace) || errors.Is(err, face.ErrPoorFace) {
+		fmt.Println("ask for another photo:", verdict.Cause)
 		return
 	}
 	fmt.Println(verdict.Outcome, err)
@@ -31,19 +32,26 @@ func ExampleRecognizer_Verify() {
 }
 
 func ExampleRecognizer_Identify() {
-	ctx := context.Background()
-	recognizer, err := face.Open(modelPath, face.Options{Aligned: true})
+	content, err := os.ReadFile("../testdata/v2/faces/synthetic-0-1/1.png")
+	if err != nil {
+		log.Fatal(err)
+	}
+	photo, err := face.Decode(content)
+	if err != nil {
+		log.Fatal(err)
+	}
+	recognizer, err := face.Open("../testdata/v2/model.safetensors", face.Options{Aligned: true})
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer recognizer.Close()
-	people, err := recognizer.OpenGallery("../testdata/v1/gallery.db") // Enrol adds to it
+	people, err := recognizer.OpenGallery("../testdata/v2/gallery.db") // Enrol adds to it
 	if err != nil {
 		log.Print(err)
 		return
 	}
 
-	identities, err := recognizer.Identify(ctx, people, synthetic.Face(1, 0, 0), face.Query{})
+	identities, err := recognizer.Identify(context.Background(), people, photo, face.Query{})
 	for _, identity := range identities {
 		fmt.Println(identity.Outcome, identity.Name)
 	}

@@ -28,12 +28,11 @@ func (t *Threshold) unit() float64 {
 
 // Raised is the threshold that keeps a score's false accept rate for two vectors whose margins add up to margin.
 func (t *Threshold) Raised(score, margin float64) float64 {
-	// This cuts the distance to 1 to a tenth. More would keep a barely trained model from matching a photo with itself.
-	const largestRise = 1.15
+	const highest = 0.99 // more would keep a barely trained model from matching a photo with its own copy
 	if margin == 0 {
 		return score
 	}
-	return math.Tanh(stretched(score) + min(margin*t.unit(), largestRise))
+	return min(math.Tanh(stretched(score)+margin*t.unit()), max(score, highest))
 }
 
 // InUnits gives a score on the scale of margins: 0 for what strangers usually score, and 1 for a match at FAR 1e-3.

@@ -56,6 +56,9 @@ var Further = []Kind{
 	{"close-up", closeUp},
 }
 
+// Unforeseen lists kinds that were picked only after those rules were fixed.
+var Unforeseen = []Kind{}
+
 type change = func(image.Image, *rand.Rand) image.Image
 
 func blur(sigma float64) change {

@@ -26,7 +26,7 @@ type Rating struct {
 }
 
 // largestMargin is where so few genuine pairs would pass that "different" would mean nothing.
-const largestMargin = 0.75
+const largestMargin = 0.7
 
 func (r *Rating) add(margin float64, cause string) {
 	r.Margin += max(margin, 0)
@@ -68,16 +68,16 @@ func Rate(portrait []byte, eyeDistance float64) (r Rating) {
 	r.refuseIf(eyeDistance < 8, small)
 	r.refuseIf(m.clipped > 0.6, overexposed)
 	r.refuseIf(m.contrast < 6, lowContrast)
-	r.refuseIf(m.leastSharpness < 0.5, blurred)
+	r.refuseIf(m.leastSharpness < 0.52, blurred)
 	r.refuseIf(m.noise > 0.4, noisy)
 
 	// A smear in one direction misleads more than an even blur.
-	smear := 1 + 3*(m.mostSharpness-m.leastSharpness)
-	r.add(1.1*smear*(0.78-m.leastSharpness), blurred)
+	smear := 1 + 5*(m.mostSharpness-m.leastSharpness)
+	r.add(smear*(0.78-m.leastSharpness), blurred)
 	r.add(0.03*(15-m.contrast), lowContrast)
 	r.add(0.8*(m.noise-0.12), noisy)
 	r.add(min(0.8*(m.blankFace-0.05), 0.2), covered)
-	r.add(min(0.6*(m.blankPortrait-m.blankFace-0.25), 0.2), cutOff)
+	r.add(min(0.4*(m.blankPortrait-m.blankFace-0.25), 0.2), cutOff)
 	return r
 }
 
