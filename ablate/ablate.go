@@ -18,6 +18,7 @@ import (
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/pipeline"
 	"github.com/gridface/gridface/train"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 // Noises are the levels of landmark noise that every variant is tested at.
@@ -87,7 +88,8 @@ func Choose(all []Variant, names []string) (chosen []Variant, err error) {
 // Study describes an ablation.
 type Study struct {
 	Job      train.Job // its settings and loader are replaced for each run
-	Sources  config.Sources
+	Config   string    // with Set, the settings that all variants share
+	Set      []string
 	Variants []Variant
 	Seeds    int
 	Test     data.People
@@ -99,7 +101,8 @@ type Study struct {
 func (s Study) Run(ctx context.Context) (rows []Row, err error) {
 	plans := make([]*config.Settings, len(s.Variants))
 	for i, variant := range s.Variants { // a wrong setting is refused before any training
-		if plans[i], err = s.settings(variant, nil); err != nil {
+		sources := config.Sources{Recipe: s.Job.Recipe, File: s.Config, Set: slices.Concat(s.Set, variant.Set)}
+		if plans[i], err = config.Load(sources); err != nil {
 			return nil, fmt.Errorf("variant %s: %w", variant.Name, err)
 		}
 	}
@@ -123,25 +126,12 @@ func (s Study) Run(ctx context.Context) (rows []Row, err error) {
 	return rows, nil
 }
 
-func (s Study) settings(variant Variant, stored *config.Stored) (*config.Settings, error) {
-	sources := s.Sources
-	sources.Set = slices.Concat(sources.Set, variant.Set)
-	sources.Stored = stored
-	return config.Load(sources)
-}
-
 // job describes one run, which continues under its own settings unless force starts it afresh.
 func (s Study) job(variant Variant, seed uint64, force bool) (job train.Job, err error) {
 	job = s.Job
 	job.Force = force
 	job.Folder = filepath.Join(job.Folder, variant.Name, fmt.Sprint("seed-", seed))
-	var stored *config.Stored
-	if !force {
-		if stored, err = train.Stored(job.Folder); err != nil {
-			return job, err
-		}
-	}
-	if job.Settings, err = s.settings(variant, stored); err != nil {
+	if job.Settings, err = job.LoadSettings(s.Config, slices.Concat(s.Set, variant.Set)); err != nil {
 		return job, err
 	}
 	job.Settings.Seed = seed
@@ -154,7 +144,7 @@ func (s Study) Files() (files []string) {
 		folder := filepath.Join(s.Job.Folder, variant.Name)
 		runs, _ := os.ReadDir(folder) // a new study has none
 		for _, run := range runs {
-			files = append(files, train.Files(filepath.Join(folder, run.Name()))...)
+			files = append(files, rundir.At(filepath.Join(folder, run.Name())).Files()...)
 		}
 	}
 	return files
@@ -163,7 +153,7 @@ func (s Study) Files() (files []string) {
 func (s Study) trial(ctx context.Context, job train.Job, variant Variant, row *Row) error {
 	var testLoader *data.Loader
 	job.Loader, testLoader = s.Loaders(job.Settings.Input)
-	trained, err := train.Run(ctx, job)
+	trained, err := job.Run(ctx)
 	if train.IsFailure(err) { // a collapse is a finding, not a reason to lose the other variants
 		logrus.Warn(err)
 		row.Failures = append(row.Failures, err.Error())

@@ -131,8 +131,8 @@ func (g *Group) Size() int {
 	return g.place.Size
 }
 
-// Neighbours is the number of processes on this machine.
-func (g *Group) Neighbours() int {
+// LocalWorldSize is the number of processes on this machine.
+func (g *Group) LocalWorldSize() int {
 	if g == nil {
 		return 1
 	}
@@ -147,12 +147,26 @@ func (g *Group) Share(count int) (first, end int) {
 	return count * g.Rank() / g.Size(), count * (g.Rank() + 1) / g.Size()
 }
 
-// Sum adds t over the processes, outside autograd.
-func (g *Group) Sum(s *tensor.Scope, t tensor.Tensor) tensor.Tensor {
+// AllReduce adds t over the processes, outside autograd.
+func (g *Group) AllReduce(s *tensor.Scope, t tensor.Tensor) tensor.Tensor {
 	if g == nil {
 		return t.Detach(s)
 	}
 	return g.link.Sum(s, t)
+}
+
+// Broadcast overwrites t with the leader's.
+func (g *Group) Broadcast(s *tensor.Scope, t tensor.Tensor) {
+	if g == nil {
+		return
+	}
+	s.In(tensor.Inference, func(s *tensor.Scope) {
+		own := t
+		if !g.Leads() {
+			own = t.ZerosLike(s)
+		}
+		t.Assign(s, g.AllReduce(s, own))
+	})
 }
 
 // Stack joins the processes' matrices, outside autograd. This one's begins at row first of rows.
@@ -161,7 +175,7 @@ func (g *Group) Stack(s *tensor.Scope, own tensor.Tensor, first, rows int) tenso
 		return own.Detach(s)
 	}
 	return s.With(tensor.Inference, func(s *tensor.Scope) tensor.Tensor {
-		return g.Sum(s, tensor.Concat(s, 0, s.Zeros(first, own.Size(1)), own, s.Zeros(rows-first-own.Size(0), own.Size(1))))
+		return g.AllReduce(s, tensor.Concat(s, 0, s.Zeros(first, own.Size(1)), own, s.Zeros(rows-first-own.Size(0), own.Size(1))))
 	})
 }
 
@@ -175,12 +189,12 @@ func (g *Group) NewReducer(s *tensor.Scope, weights []tensor.Tensor) *tensor.Red
 
 // Wait returns once every process has called it.
 func (g *Group) Wait() error {
-	_, err := Exchange(g, true)
+	_, err := AllGather(g, true)
 	return err
 }
 
-// Exchange gives every process the values of all, by rank.
-func Exchange[T any](g *Group, own T) ([]T, error) {
+// AllGather gives every process the values of all, by rank.
+func AllGather[T any](g *Group, own T) ([]T, error) {
 	if g == nil {
 		return []T{own}, nil
 	}
@@ -196,8 +210,8 @@ func Exchange[T any](g *Group, own T) ([]T, error) {
 	return all, err
 }
 
-// Collect gives the leader the bytes of all, joined in the order of their ranks, and the others none.
-func (g *Group) Collect(own []byte) ([]byte, error) {
+// Gather gives the leader the bytes of all, joined in the order of their ranks, and the others none.
+func (g *Group) Gather(own []byte) ([]byte, error) {
 	if g == nil {
 		return own, nil
 	}

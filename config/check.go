@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-playground/validator/v10"
@@ -11,13 +12,16 @@ import (
 
 var requirements = map[string]string{
 	"min": "at least %s", "max": "at most %s", "gt": "above %s", "lt": "below %s",
-	"oneof": "one of: %s", "unique": "free of repeats%s",
+	"oneof": "one of: %s", "in": "one of: %s", "unique": "free of repeats%s",
 }
 
 // checkRanges applies the validate tags, and names each offender by its key.
 func checkRanges(value any) error {
 	checker := validator.New()
 	checker.RegisterTagNameFunc(func(field reflect.StructField) string { return field.Tag.Get("json") })
+	if err := checker.RegisterValidation("in", isInTable); err != nil {
+		return err
+	}
 	var offenders validator.ValidationErrors
 	if err := checker.Struct(value); !errors.As(err, &offenders) {
 		return err
@@ -25,9 +29,18 @@ func checkRanges(value any) error {
 	var problems []error
 	for _, o := range offenders {
 		key := strings.NewReplacer("Settings.", "", "Architecture.", "", "[", ".", "]", "").Replace(o.Namespace())
-		problems = append(problems, fmt.Errorf("%s is %v, but must be %s", key, o.Value(), fmt.Sprintf(requirements[o.Tag()], o.Param())))
+		allowed := o.Param()
+		if o.Tag() == "in" {
+			allowed = strings.Join(tables[allowed](), " ")
+		}
+		problems = append(problems, fmt.Errorf("%s is %v, but must be %s", key, o.Value(), fmt.Sprintf(requirements[o.Tag()], allowed)))
 	}
 	return errors.Join(problems...)
+}
+
+func isInTable(field validator.FieldLevel) bool {
+	names, isLinked := tables[field.Param()]
+	return !isLinked || slices.Contains(names(), field.Field().String())
 }
 
 // Check refuses an architecture that cannot be built.

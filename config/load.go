@@ -136,7 +136,13 @@ func RecipeName(given string, base *Architecture) string {
 	} else if base == nil {
 		return "small"
 	}
-	return map[string]string{"mean": "small", "adaptive": "video", "paper": "iagg-paper"}[base.Aggregator.Name]
+	switch base.Aggregator.Name {
+	case "mean":
+		return "small"
+	case "paper":
+		return "iagg-paper"
+	}
+	return "video"
 }
 
 // merge adds a YAML document. The first one defines the keys.

@@ -54,7 +54,7 @@ const TorchScript = "torchscript"
 
 // Backbone describes the network from a face to its features.
 type Backbone struct {
-	Name     string  `json:"name" validate:"oneof=small googlenet deepid mobilefacenet iresnet18 iresnet34 iresnet50 iresnet100 ir18 ir34 ir50 ir101 torchscript"`
+	Name     string  `json:"name" validate:"in=backbone"`
 	Features int     `json:"features" validate:"min=2,max=8192"`
 	Dropout  float64 `json:"dropout" validate:"min=0,lt=1"`
 	Mean     float64 `json:"mean" validate:"min=0,max=255"`
@@ -64,7 +64,7 @@ type Backbone struct {
 
 // Aggregator describes the network from a set's features to its vector.
 type Aggregator struct {
-	Name     string `json:"name" validate:"oneof=mean paper adaptive"`
+	Name     string `json:"name" validate:"in=aggregator"`
 	Groups   int    `json:"groups" validate:"min=1,max=64"`
 	Hidden   int    `json:"hidden" validate:"min=1,max=8192"`
 	Window   int    `json:"window" validate:"min=2,max=256"`
@@ -82,7 +82,7 @@ type Prior struct {
 
 // Loss names the recognition loss and weighs the rectifier's.
 type Loss struct {
-	Name        string  `json:"name" validate:"oneof=triplet contrastive softmax cosface arcface adaface"`
+	Name        string  `json:"name" validate:"in=loss"`
 	Margin      float64 `json:"margin" validate:"min=-1,max=2"`
 	Scale       float64 `json:"scale" validate:"min=0,max=1000"`
 	Sample      float64 `json:"sample" validate:"gt=0,max=1"`
@@ -94,7 +94,7 @@ type Loss struct {
 
 // Train holds what all stages have in common.
 type Train struct {
-	Stages          []string           `json:"stages" validate:"min=1,unique,dive,oneof=prior rectifier backbone photos mapping aggregator sets"`
+	Stages          []string           `json:"stages" validate:"min=1,unique,dive,in=stage"`
 	Steps           int                `json:"steps" validate:"min=0"`
 	Epochs          float64            `json:"epochs" validate:"gt=0,max=1000000"`
 	MinSteps        int                `json:"min_steps" validate:"min=1"`
@@ -123,7 +123,7 @@ type Stage struct {
 	Batch        int     `json:"batch" validate:"omitzero,min=4,max=65536"`
 	Optimizer    string  `json:"optimizer" validate:"omitzero,oneof=muon adamw sgd"`
 	LearningRate float64 `json:"learning_rate" validate:"min=0"`
-	Loss         string  `json:"loss" validate:"omitzero,oneof=triplet contrastive softmax cosface arcface adaface"`
+	Loss         string  `json:"loss" validate:"omitzero,in=loss"`
 }
 
 // Augment varies the training photos.

@@ -32,14 +32,14 @@ func newYuNet(b nn.Builder, weights map[string][]byte) *yunet {
 	number := 417
 	numbered := func(shape nn.ConvShape) nn.Layer {
 		number += 3
-		return nn.NewFixedConv(b, shape, load(fmt.Sprint(number)), load(fmt.Sprint(number+1)), true)
+		return nn.NewFrozenConv(b, shape, load(fmt.Sprint(number)), load(fmt.Sprint(number+1)), true)
 	}
 	pointwise := func(in, out int) nn.ConvShape { return nn.ConvShape{In: in, Out: out, Kernel: 1} }
 	depthwise := func(channels int) nn.ConvShape {
 		return nn.ConvShape{In: channels, Out: channels, Kernel: 3, Groups: channels}
 	}
 	unit := func(name string, in, out int) nn.Layer {
-		return nn.Sequential{nn.NewFixedConv(b, pointwise(in, out), load(name+".conv1.weight"), load(name+".conv1.bias"), false), numbered(depthwise(out))}
+		return nn.Sequential{nn.NewFrozenConv(b, pointwise(in, out), load(name+".conv1.weight"), load(name+".conv1.bias"), false), numbered(depthwise(out))}
 	}
 	block := func(index, in, out int) nn.Layer {
 		return nn.Sequential{unit(fmt.Sprintf("backbone.model%d.conv1", index), in, in), unit(fmt.Sprintf("backbone.model%d.conv2", index), in, out)}
@@ -64,8 +64,8 @@ func newYuNet(b nn.Builder, weights map[string][]byte) *yunet {
 			return load(names...)
 		}
 		y.heads[level] = nn.Sequential{
-			nn.NewFixedConv(b, pointwise(64, headChannels), joined("conv1.weight"), joined("conv1.bias"), false),
-			nn.NewFixedConv(b, depthwise(headChannels), joined("conv2.weight"), joined("conv2.bias"), false),
+			nn.NewFrozenConv(b, pointwise(64, headChannels), joined("conv1.weight"), joined("conv1.bias"), false),
+			nn.NewFrozenConv(b, depthwise(headChannels), joined("conv2.weight"), joined("conv2.bias"), false),
 		}
 	}
 	return y

@@ -9,7 +9,7 @@ func corner(s *tensor.Scope, corners tensor.Tensor, bottom, right int) tensor.Te
 
 // DeformationLoss is Eq. 4: the distances between all the images of each corner, over the number of corners.
 func DeformationLoss(s *tensor.Scope, corners tensor.Tensor) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		faces, n := corners.Size(0), corners.Size(2)
 		// The first of two neighbouring cells along an axis meets the second with its far side.
 		first := func(t tensor.Tensor, axis int) tensor.Tensor { return t.Slice(s, axis, 0, n-1).Slice(s, axis+1, 1, 2) }
@@ -29,7 +29,7 @@ func DeformationLoss(s *tensor.Scope, corners tensor.Tensor) tensor.Tensor {
 // UndoLoss is not in the paper. Training distorts each crop in a known way, so we know where the corners should
 // land to undo that: targets is [N, 2, n+1, n+1]. The loss is their mean absolute error.
 func UndoLoss(s *tensor.Scope, corners, targets tensor.Tensor) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		byCell := targets.Windows(s, 2, 2).Windows(s, 3, 2).Permute(s, 0, 1, 2, 4, 3, 5)
 		return corners.Sub(s, byCell).Abs(s).Mean(s)
 	})

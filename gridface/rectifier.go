@@ -41,7 +41,7 @@ func NewRectifier(b nn.Builder, input config.Input, c config.Rectifier) *Rectifi
 func (r *Rectifier) Forward(s *tensor.Scope, faces tensor.Tensor) Homographies {
 	hidden := r.trunk.Forward(s, faces)
 	// bf16 could not place a point to within a pixel.
-	return r.grid.Homographies(s, s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return r.grid.Homographies(s, s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		hidden := hidden.To(s, tensor.Float32)
 		residuals := r.local.Forward(s, hidden).Reshape(s, -1, r.grid.n*r.grid.n, 8)
 		if r.shared != nil {

@@ -55,7 +55,7 @@ type Homographies struct {
 
 // Homographies is Eq. 2, H = I + ΔH, from residuals [N, n², 8] with the cells in reading order.
 func (g *Grid) Homographies(s *tensor.Scope, residuals tensor.Tensor) Homographies {
-	return Homographies{g, s.Exact(func(s *tensor.Scope) tensor.Tensor { return g.toMatrix.Forward(s, residuals) })}
+	return Homographies{g, s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor { return g.toMatrix.Forward(s, residuals) })}
 }
 
 // minDivisor keeps points from crossing the horizon, where they would fly to infinity.
@@ -75,7 +75,7 @@ func (h Homographies) project(s *tensor.Scope, points lattice) tensor.Tensor {
 
 // Warp rectifies float32 images [N, C, H, W].
 func (h Homographies) Warp(s *tensor.Scope, images tensor.Tensor) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		g := h.grid
 		if images.CanWarpCells(s) {
 			return images.WarpCells(s, h.matrices, g.n, float64(g.origin), minDivisor)
@@ -91,7 +91,7 @@ func (h Homographies) Warp(s *tensor.Scope, images tensor.Tensor) tensor.Tensor 
 // Corners is where the corners of each cell lie in the original image, whose sides run from 0 to 1.
 // The axes are [N, x or y, cell row, top or bottom, cell column, left or right].
 func (h Homographies) Corners(s *tensor.Scope) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		return h.project(s, h.grid.corners).Plus(s, float64(h.grid.origin))
 	})
 }

@@ -21,6 +21,10 @@ type Adaptive struct {
 	order     tensor.Tensor // 0 … t−1
 }
 
+func init() {
+	Table.Add("adaptive", func(b nn.Builder, c config.Aggregator, features int) Aggregator { return NewAdaptive(b, c, features) })
+}
+
 // NewAdaptive starts as exact mean pooling.
 func NewAdaptive(b nn.Builder, c config.Aggregator, features int) *Adaptive {
 	fromZero := func(b nn.Builder, in, hidden, out int) nn.Layer {

@@ -86,20 +86,24 @@ type Traits struct {
 	MinFrames int // above 1, it sees only the differences between frames, and cannot take a photo
 }
 
-// New builds the aggregator that c names, for frames of the given size.
+// Constructor builds an aggregator for frames of so many features.
+type Constructor func(b nn.Builder, c config.Aggregator, features int) Aggregator
+
+// Table holds the choices for aggregator.name. Each aggregator adds itself, in its own file.
+var Table = config.NewTable[Constructor]("aggregator")
+
+// New builds the aggregator that c names.
 func New(b nn.Builder, c config.Aggregator, features int) Aggregator {
-	switch c.Name {
-	case "paper":
-		return NewPaper(b, c, features)
-	case "adaptive":
-		return NewAdaptive(b, c, features)
-	}
-	return Mean{features}
+	return Table.Get(c.Name)(b, c, features)
 }
 
 // Forward gives the vectors of whole sets.
 func Forward(s *tensor.Scope, a Aggregator, sets Sets) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor { return a.Finish(s, a.Summarise(s, sets)) })
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor { return a.Finish(s, a.Summarise(s, sets)) })
+}
+
+func init() {
+	Table.Add("mean", func(_ nn.Builder, _ config.Aggregator, features int) Aggregator { return Mean{features} })
 }
 
 // Mean pools the unit vectors of the frames.

@@ -14,6 +14,7 @@ import (
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/nn"
+	"github.com/gridface/gridface/nn/backbone"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -167,7 +168,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 
 func TestFrameUnitHasDeepIDsShape(t *testing.T) {
 	tensortest.Run(t, tensor.Inference, func(s *tensor.Scope, b nn.Builder, weights *nn.Weights) {
-		out := iagg.NewFrameUnit(b, config.Input{Width: 48, Height: 48}, 32).Forward(s, s.Normal(2, 3, 48, 48))
+		out := iagg.NewFrameUnit(b, backbone.Shape{Width: 48, Height: 48, Features: 32}).Forward(s, s.Normal(2, 3, 48, 48))
 		if fc := weights.Parameters("fc5")[0].Tensor.Shape(); !slices.Equal(fc, []int{160, 1680}) || !slices.Equal(out.Shape(), []int{2, 32}) {
 			t.Errorf("layer 5 is %v, and the output %v", fc, out.Shape())
 		}

@@ -12,7 +12,7 @@ import (
 // LogCovariance is Eq. 9 and 11, for the Log-Euclidean distance of Eq. 10. With fewer frames than features
 // the covariance is singular, so ridge is added to its eigenvalues.
 func LogCovariance(s *tensor.Scope, frames tensor.Tensor, ridge float64) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		covariance := PoolOuterProducts(s, MinusMean(s, frames.To(s, tensor.Float64)).Unsqueeze(s, 0), 1)
 		values, vectors := covariance.Eigen(s)
 		logarithms := values.AtLeast(s, 0).Plus(s, ridge).Log(s).Unsqueeze(s, -2)
@@ -23,7 +23,7 @@ func LogCovariance(s *tensor.Scope, frames tensor.Tensor, ridge float64) tensor.
 // GrassmannPoint is YYᵀ/√2 for the q leading directions Y of Eq. 12, for the projection distance of Eq. 13.
 // It keeps fewer directions if the frames span fewer.
 func GrassmannPoint(s *tensor.Scope, frames tensor.Tensor, q int) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		d := frames.Size(1)
 		values, vectors := PoolOuterProducts(s, frames.To(s, tensor.Float64).Unsqueeze(s, 0), 1).Eigen(s)
 		spanned := values.Div(s, values.Max(s, -1)).Above(s, 1e-10).To(s, tensor.Float64).Unsqueeze(s, -2)

@@ -20,6 +20,10 @@ type Paper struct {
 	mapping     nn.Layer
 }
 
+func init() {
+	Table.Add("paper", func(b nn.Builder, c config.Aggregator, features int) Aggregator { return NewPaper(b, c, features) })
+}
+
 // NewPaper starts with W the identity and b zero, where the unit is the covariance.
 func NewPaper(b nn.Builder, c config.Aggregator, features int) *Paper {
 	p := &Paper{Aggregator: c, d: min(features, c.Reduce), reduce: nn.Same}
@@ -99,7 +103,7 @@ func (p *Paper) NewDecoder(b nn.Builder) nn.Layer {
 // ReconstructionLoss is Eq. 8 as a mean over entries; the optimiser's weight decay is its second term.
 // No gradient reaches W and b, which stay at their start in this stage.
 func (p *Paper) ReconstructionLoss(s *tensor.Scope, decoder nn.Layer, sets Sets) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		point := p.point(s, p.Summarise(s, sets)).Detach(s)
 		return decoder.Forward(s, p.mapping.Forward(s, point)).Sub(s, point).Square(s).Mean(s)
 	})

@@ -22,7 +22,7 @@ func PoolOuterProducts(s *tensor.Scope, y tensor.Tensor, t int) tensor.Tensor {
 
 // Unit is A = {W, b, q, t}, from frames [B, n, d] to matrices [B, t, d, d].
 func Unit(s *tensor.Scope, x, w, b tensor.Tensor, t int) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		return PoolOuterProducts(s, TransposeFullyConnected(s, MinusMean(s, x), w, b), t)
 	})
 }

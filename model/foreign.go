@@ -22,7 +22,7 @@ func (m *Model) fitted(foreign nn.Layer) nn.Layer {
 	forInference := m.firstThatRuns(ways, func(way nn.Layer) nn.Layer { return way })
 	forTraining := m.firstThatRuns(ways, plainly)
 	return nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
-		if s.Fixes() {
+		if s.IsFrozen() {
 			return forInference.Forward(s, x)
 		}
 		return forTraining.Forward(s, x)
@@ -53,6 +53,6 @@ func plainly(layer nn.Layer) nn.Layer {
 
 func inFloat32(layer nn.Layer) nn.Layer {
 	return nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
-		return s.Exact(func(s *tensor.Scope) tensor.Tensor { return layer.Forward(s, x) })
+		return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor { return layer.Forward(s, x) })
 	})
 }

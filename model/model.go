@@ -127,16 +127,18 @@ func (m *Model) NewGraphs() *tensor.Graphs {
 
 func (m *Model) newBackbone(b nn.Builder) nn.Layer {
 	c := m.Card.Backbone
-	switch c.Name {
-	case "deepid":
-		return iagg.NewFrameUnit(b, m.Input, c.Features)
-	case config.TorchScript:
-		if m.script == nil {
-			tensor.Fail("a torchscript backbone comes only from `gridface import`; train it with `gridface finetune`")
-		}
+	if c.Name == config.TorchScript && m.script != nil {
 		return m.fitted(b.Script(m.script))
 	}
-	return backbone.New(b, c.Name, backbone.Shape{Width: m.Input.Width, Height: m.Input.Height, Features: c.Features, Dropout: c.Dropout})
+	return backbone.Table.Get(c.Name)(b, backbone.Shape{Width: m.Input.Width, Height: m.Input.Height, Features: c.Features, Dropout: c.Dropout})
+}
+
+// An imported module is built from its own code, so the table is asked for one only where there is none.
+func init() {
+	backbone.Table.Add(config.TorchScript, func(nn.Builder, backbone.Shape) nn.Layer {
+		tensor.Fail("a torchscript backbone comes only from `gridface import`; train it with `gridface finetune`")
+		return nil
+	})
 }
 
 // Close frees the weights.
@@ -156,8 +158,8 @@ func (m *Model) Rectify(s *tensor.Scope, faces tensor.Tensor) tensor.Tensor {
 	return s.Nested(func(s *tensor.Scope) tensor.Tensor { return m.Rectifier.Forward(s, faces).Warp(s, faces) })
 }
 
-// Recognise maps rectified faces to float32 features [N, D].
-func (m *Model) Recognise(s *tensor.Scope, rectified tensor.Tensor) tensor.Tensor {
+// ForwardBackbone maps rectified faces to float32 features [N, D].
+func (m *Model) ForwardBackbone(s *tensor.Scope, rectified tensor.Tensor) tensor.Tensor {
 	mode := s.Mode()
 	mode.Int8 = m.Int8
 	return s.With(mode, func(s *tensor.Scope) tensor.Tensor {
@@ -174,5 +176,5 @@ func (m *Model) Recognise(s *tensor.Scope, rectified tensor.Tensor) tensor.Tenso
 
 // Features maps faces [N, 3, H, W], RGB in 0–255, to features [N, D].
 func (m *Model) Features(s *tensor.Scope, faces tensor.Tensor) tensor.Tensor {
-	return s.Nested(func(s *tensor.Scope) tensor.Tensor { return m.Recognise(s, m.Rectify(s, faces)) })
+	return s.Nested(func(s *tensor.Scope) tensor.Tensor { return m.ForwardBackbone(s, m.Rectify(s, faces)) })
 }

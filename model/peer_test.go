@@ -81,7 +81,7 @@ func TestJointObjectiveAgreesWithPyTorch(t *testing.T) {
 		agreesWithPyTorch(t, fmt.Sprint("joint 8 ", paper), 0.02, func(s *tensor.Scope, b nn.Builder) (tensors, func() tensors) {
 			c := []config.Rectifier{{Grid: 8, Network: "paper", Shared: true, Centred: true, Gain: 0.1}, {Grid: 8, Network: "paper", Gain: 1}}[paper]
 			rectifier, prior := gridface.NewRectifier(b.At(Rectifier), size64, c), gridface.NewPrior(b.At("prior"), size64, 0.1)
-			net, labels := backbone.New(b.At(Backbone), name, backbone.Shape{Width: 64, Height: 64, Features: 128}), []int{0, 0, 1, 1, 2, 2}
+			net, labels := backbone.Table.Get(name)(b.At(Backbone), backbone.Shape{Width: 64, Height: 64, Features: 128}), []int{0, 0, 1, 1, 2, 2}
 			x := tensors{"faces": s.Images(sampleFaces(size64, 0, 6), 64, 64), "labels": s.Ints(labels), "probe": s.Normal(6, 128).Times(s, 0.01)}
 			return x, func() tensors {
 				h := rectifier.Forward(s, x["faces"])

@@ -42,10 +42,10 @@ func NewDeconv(b Builder, c ConvShape) Func {
 	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.Deconv2d(s, weight, bias, c.geometry()) }
 }
 
-// NewFixedConv is a convolution that cannot learn, for inference on the builder's device in float32.
+// NewFrozenConv is a convolution that cannot learn, for inference on the builder's device in float32.
 // Any number of goroutines may use it at once.
-func NewFixedConv(b Builder, c ConvShape, weight, bias tensor.Tensor, relu bool) Func {
-	conv := tensor.NewFixedConv(b.Scope, weight.Reshape(b.Scope, c.weightShape()...), bias, c.geometry(), tensor.Activation{ReLU: relu})
+func NewFrozenConv(b Builder, c ConvShape, weight, bias tensor.Tensor, relu bool) Func {
+	conv := tensor.NewFrozenConv(b.Scope, weight.Reshape(b.Scope, c.weightShape()...), bias, c.geometry(), tensor.Activation{ReLU: relu})
 	b.weights.cleanups = append(b.weights.cleanups, conv.Close)
 	return conv.Forward
 }

@@ -9,8 +9,8 @@ type ConvNorm struct {
 	norm       tensor.Norm
 	activation tensor.Activation
 
-	folded    *tensor.FixedConv
-	foldedFor tensor.Edition
+	folded    *tensor.FrozenConv
+	foldedFor tensor.WeightsVersion
 }
 
 // NewConvNorm names the two parts separately, as each family of networks has its own names.
@@ -44,7 +44,7 @@ func (c *ConvNorm) Forward(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
 
 // begin convolves, and leaves the rest to join. In inference there is no rest, as it is folded into the convolution.
 func (c *ConvNorm) begin(s *tensor.Scope, x tensor.Tensor) tensor.Branch {
-	if s.Fixes() {
+	if s.IsFrozen() {
 		return tensor.Branch{X: c.fold(s).Forward(s, x)}
 	}
 	return c.after(x.Conv2d(s, c.weight, tensor.Tensor{}, c.geometry))
@@ -57,7 +57,7 @@ func (c *ConvNorm) after(convolved tensor.Tensor) tensor.Branch {
 // siblings begins layers of one geometry on one input. One convolution for all reads it once, and gives it one gradient.
 func siblings(s *tensor.Scope, x tensor.Tensor, layers ...*ConvNorm) []tensor.Branch {
 	branches := make([]tensor.Branch, len(layers))
-	if s.Fixes() || !s.Fuses() {
+	if s.IsFrozen() || !s.Fuses() {
 		for i, layer := range layers {
 			branches[i] = layer.begin(s, x)
 		}
@@ -75,7 +75,7 @@ func siblings(s *tensor.Scope, x tensor.Tensor, layers ...*ConvNorm) []tensor.Br
 
 // join finishes what was begun, side by side.
 func join(s *tensor.Scope, branches ...tensor.Branch) tensor.Tensor {
-	if !s.Fixes() {
+	if !s.IsFrozen() {
 		return tensor.Normalise(s, branches...)
 	} else if len(branches) == 1 {
 		return branches[0].X
@@ -87,15 +87,15 @@ func join(s *tensor.Scope, branches ...tensor.Branch) tensor.Tensor {
 	return tensor.Concat(s, 1, parts...)
 }
 
-func (c *ConvNorm) fold(s *tensor.Scope) *tensor.FixedConv {
-	if edition := s.Edition(); c.folded == nil || edition != c.foldedFor {
+func (c *ConvNorm) fold(s *tensor.Scope) *tensor.FrozenConv {
+	if version := s.WeightsVersion(); c.folded == nil || version != c.foldedFor {
 		s.In(s.Mode(), func(s *tensor.Scope) {
 			scale := c.norm.Weight.Div(s, c.norm.Variance.Plus(s, tensor.NormEpsilon).Sqrt(s))
 			weight := c.weight.Mul(s, scale.Reshape(s, -1, 1, 1, 1))
 			bias := c.norm.Bias.Sub(s, c.norm.Mean.Mul(s, scale))
-			folded := tensor.NewFixedConv(s, weight, bias, c.geometry, c.activation)
+			folded := tensor.NewFrozenConv(s, weight, bias, c.geometry, c.activation)
 			c.folded.Close()
-			c.folded, c.foldedFor = folded, edition
+			c.folded, c.foldedFor = folded, version
 		})
 	}
 	return c.folded

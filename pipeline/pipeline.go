@@ -68,7 +68,7 @@ func (p Pipeline) Features(ctx context.Context, count int, shotAt func(i int) da
 		pixels   []byte
 		failures []error
 	}
-	sizes, err := cluster.Exchange(p.Group, p.Model.BatchSize()) // machines may differ
+	sizes, err := cluster.AllGather(p.Group, p.Model.BatchSize()) // machines may differ
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (p Pipeline) compute(ctx context.Context, pixels []byte, failures []error) 
 			own.Failures[i] = failure.Error()
 		}
 	}
-	parts, err := cluster.Exchange(p.Group, own)
+	parts, err := cluster.AllGather(p.Group, own)
 	features, failures = nil, nil
 	for _, part := range parts {
 		if part.Stopping {

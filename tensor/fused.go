@@ -25,8 +25,8 @@ func (s *Scope) Fuses() bool {
 
 func (s *Scope) fusesOnCPU() bool { return s.device == CPU && s.Fuses() }
 
-// Fixes reports whether weights may be prepared for inference, as nothing learns and nothing is traced.
-func (s *Scope) Fixes() bool { return !s.mode.Training && !s.mode.Gradients && !s.tracing && !s.plain }
+// IsFrozen reports whether weights may be prepared for inference, as nothing learns and nothing is traced.
+func (s *Scope) IsFrozen() bool { return !s.mode.Training && !s.mode.Gradients && !s.tracing && !s.plain }
 
 func (s *Scope) fusesChannels(images Tensor) bool {
 	if !s.Fuses() {

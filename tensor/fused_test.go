@@ -212,7 +212,7 @@ func TestFixedConvolutions(t *testing.T) {
 		convolve := func(mode tensor.Mode, x tensor.Tensor) func(s *tensor.Scope) tensor.Tensor {
 			return func(s *tensor.Scope) tensor.Tensor {
 				return s.With(mode, func(s *tensor.Scope) tensor.Tensor {
-					conv := tensor.NewFixedConv(s, weight, bias, geometry, activation)
+					conv := tensor.NewFrozenConv(s, weight, bias, geometry, activation)
 					defer conv.Close()
 					return conv.Forward(s, x)
 				})

@@ -14,7 +14,7 @@ import (
 // from weights alone, and always in the same way. The zero value is ready, and needs Close. A nil one never records.
 type Graphs struct {
 	recordings map[string]*recording
-	weights    weightsEdition // that the recordings read
+	weights    weightsStamp // that the recordings read
 	latest     string
 	thread     uintptr
 	repeats    int
@@ -29,7 +29,7 @@ const (
 // unfixed counts the fixed convolutions that were freed, whose memory a graph may still read.
 var unfixed atomic.Uint64
 
-type weightsEdition struct{ generation, unfixed uint64 }
+type weightsStamp struct{ generation, unfixed uint64 }
 
 type recording struct{ segments []*segment }
 
@@ -50,7 +50,7 @@ func (g *Graphs) Run(s *Scope, inputs []Tensor, job func(*Pass)) {
 		job(&Pass{})
 		return
 	}
-	if now := (weightsEdition{generation.Load(), unfixed.Load()}); s.Fixes() && now != g.weights {
+	if now := (weightsStamp{generation.Load(), unfixed.Load()}); s.IsFrozen() && now != g.weights {
 		g.Close()
 		g.weights = now
 	}

@@ -112,8 +112,8 @@ func (s *Scope) With(mode Mode, body func(*Scope) Tensor) (result Tensor) {
 // Nested frees all that body makes but its result. Autograd keeps what it needs.
 func (s *Scope) Nested(body func(*Scope) Tensor) Tensor { return s.With(s.mode, body) }
 
-// Exact is Nested without mixed precision.
-func (s *Scope) Exact(body func(*Scope) Tensor) Tensor { return s.With(s.mode.WithMixed(false), body) }
+// WithoutAutocast is Nested in float32.
+func (s *Scope) WithoutAutocast(body func(*Scope) Tensor) Tensor { return s.With(s.mode.WithMixed(false), body) }
 
 // Return hands a tensor of this scope to its parent. Other tensors already outlive it.
 func (s *Scope) Return(t Tensor) Tensor {

@@ -12,7 +12,7 @@ import (
 type Script struct {
 	module   *shim.Script
 	fixed    *Script // for inference
-	fixedFor *Edition
+	fixedFor *WeightsVersion
 }
 
 // Named is a tensor of a module.

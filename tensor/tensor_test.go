@@ -69,7 +69,7 @@ func TestModesNestAndAreRestored(t *testing.T) {
 	tensortest.Run(t, tensor.Inference.WithMixed(true), func(s *tensor.Scope, _ nn.Builder, _ *nn.Weights) {
 		x := s.Normal(2, 2)
 		product := func(s *tensor.Scope) tensor.Tensor { return x.MatMul(s, x) }
-		got := []tensor.DType{product(s).DType(), s.Exact(product).DType(), product(s).DType()}
+		got := []tensor.DType{product(s).DType(), s.WithoutAutocast(product).DType(), product(s).DType()}
 		if want := []tensor.DType{tensor.BFloat16, tensor.Float32, tensor.BFloat16}; !slices.Equal(got, want) {
 			t.Errorf("got types %v, want %v", got, want)
 		}

@@ -25,8 +25,8 @@ type batch struct {
 	}
 }
 
-// meet tells the batch about the other processes' parts. If any process wants to stop after this step, all do.
-func (b *batch) meet(group *cluster.Group, stopping bool) (allStop bool, err error) {
+// allGather tells the batch about the other processes' parts. If any process wants to stop after this step, all do.
+func (b *batch) allGather(group *cluster.Group, stopping bool) (allStop bool, err error) {
 	type part struct {
 		Labels   []int
 		Images   int
@@ -35,12 +35,14 @@ func (b *batch) meet(group *cluster.Group, stopping bool) (allStop bool, err err
 	if len(b.labels) == 0 || b.images < 2 {
 		return false, errors.New("a process is left with fewer than 2 images of the batch: raise train.batch, which all processes share")
 	}
-	parts, err := cluster.Exchange(group, part{b.labels, b.images, stopping})
+	parts, err := cluster.AllGather(group, part{b.labels, b.images, stopping})
 	for rank, p := range parts {
 		if rank == group.Rank() {
 			b.first = len(b.whole.labels)
 		}
-		b.whole.labels, b.whole.images, allStop = append(b.whole.labels, p.Labels...), b.whole.images+p.Images, allStop || p.Stopping
+		b.whole.labels = append(b.whole.labels, p.Labels...)
+		b.whole.images += p.Images
+		allStop = allStop || p.Stopping
 	}
 	return allStop, err
 }
@@ -68,10 +70,15 @@ func (b batch) chunks(limit int) (chunks []batch) {
 func (b batch) slice(first, end int) batch {
 	from, to := first, end
 	if b.lengths != nil {
-		from, to, b.lengths = sum(b.lengths[:first]), sum(b.lengths[:end]), b.lengths[first:end]
+		from, to = sum(b.lengths[:first]), sum(b.lengths[:end])
+		b.lengths = b.lengths[first:end]
 	}
-	b.pixels, b.features, b.targets = rows(b.pixels, b.images, from, to), rows(b.features, b.images, from, to), rows(b.targets, b.images, from, to)
-	b.labels, b.images, b.first = b.labels[first:end], to-from, b.first+first
+	b.pixels = rows(b.pixels, b.images, from, to)
+	b.features = rows(b.features, b.images, from, to)
+	b.targets = rows(b.targets, b.images, from, to)
+	b.labels = b.labels[first:end]
+	b.images = to - from
+	b.first += first
 	return b
 }
 
@@ -102,5 +109,7 @@ func (b *batch) addSet(frames [][]float32, picks []int, label int) {
 	for _, i := range picks {
 		b.features = append(b.features, frames[i])
 	}
-	b.labels, b.lengths, b.images = append(b.labels, label), append(b.lengths, len(picks)), b.images+len(picks)
+	b.labels = append(b.labels, label)
+	b.lengths = append(b.lengths, len(picks))
+	b.images += len(picks)
 }

@@ -33,55 +33,67 @@ type Speed struct {
 func Bench(ctx context.Context, c *config.Settings, on model.Runtime, group *cluster.Group) (*Speed, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	const usualPhotos = 10000
-	stages, err := planStages(c, usualPhotos)
+	st, err := benchedStage(c)
 	if err != nil {
 		return nil, err
 	}
-	st := stages[len(stages)-1]
-	for _, candidate := range stages {
-		if candidate.recognises && !candidate.cached() {
-			st = candidate
-		}
-	}
-	t, err := newTrainee(c, nil, nil, on, group)
+	n, err := newNetworks(c, nil, nil, on)
 	if err != nil {
 		return nil, err
 	}
-	defer t.close()
+	defer n.close()
 	const classes = 1000
-	l, err := newLearner(t, st, classes, false)
+	l, err := newLearner(n, c, group, lesson{stage: st, classes: classes})
 	if err != nil {
 		return nil, err
 	}
 	defer l.close()
-
 	if err := l.checkMemory(); err != nil {
 		return nil, err
 	}
-	whole, step := randomBatch(c, st, classes), 0
+
+	whole := randomBatch(c, st, classes)
 	own := whole.slice(group.Share(len(whole.labels)))
 	speed := &Speed{Stage: st.name, Batch: whole.images, Runtime: on.String(), Threads: tensor.Threads(), Processes: group.Size(), TurboJPEG: data.HasTurboJPEG()}
-	speed.Train, err = imagesPerSecond(ctx, on, group, whole.images, func() error {
-		b := own
-		if _, err := b.meet(group, false); err != nil {
-			return err
-		}
-		step++
-		if step%c.Train.LogEvery == 0 {
-			l.meter.reset()
-		}
-		return l.step(b, step-1, 1e-4)
-	})
-	if err != nil {
+	if speed.Train, err = trainingRate(ctx, l, own, whole.images); err != nil {
 		return nil, err
 	}
 	speed.TrainMemory = peakMemory()
-	speed.Embed, err = embeddingRate(ctx, t.Model, group, own.pixels, own.images/len(own.labels))
-	if err == nil {
-		speed.EmbedOne, err = embeddingRate(ctx, t.Model, nil, own.slice(0, 1).pixels, own.images/len(own.labels))
+	setLength := own.images / len(own.labels)
+	if speed.Embed, err = embeddingRate(ctx, n.model, group, own.pixels, setLength); err != nil {
+		return nil, err
 	}
+	speed.EmbedOne, err = embeddingRate(ctx, n.model, nil, own.slice(0, 1).pixels, setLength)
 	return speed, err
+}
+
+func benchedStage(c *config.Settings) (stage, error) {
+	const usualPhotos = 10000
+	stages, err := planStages(c, usualPhotos)
+	if err != nil {
+		return stage{}, err
+	}
+	for _, st := range slices.Backward(stages) {
+		if st.recognises && !st.input.cached {
+			return st, nil
+		}
+	}
+	return stages[len(stages)-1], nil
+}
+
+func trainingRate(ctx context.Context, l *learner, own batch, images int) (float64, error) {
+	steps := 0
+	return imagesPerSecond(ctx, l.networks.model.Runtime, l.group, images, func() error {
+		b := own
+		if _, err := b.allGather(l.group, false); err != nil {
+			return err
+		}
+		if steps%l.settings.Train.LogEvery == 0 {
+			l.meter.reset()
+		}
+		steps++
+		return l.step(b, steps-1, 1e-4)
+	})
 }
 
 func peakMemory() int {
@@ -103,9 +115,10 @@ func embeddingRate(ctx context.Context, m *model.Model, group *cluster.Group, pi
 func randomBatch(c *config.Settings, st stage, classes int) (b batch) {
 	b.images = st.batch
 	count, perPerson := st.batch, min(c.Train.PerPerson, st.batch/2)
-	if st.sets {
+	if st.input.sets {
 		count, perPerson = max(st.batch/c.Sets.MaxFrames, 4), 2
-		b.images, b.lengths = count*c.Sets.MaxFrames, slices.Repeat([]int{c.Sets.MaxFrames}, count)
+		b.images = count * c.Sets.MaxFrames
+		b.lengths = slices.Repeat([]int{c.Sets.MaxFrames}, count)
 	}
 	for i := range count {
 		b.labels = append(b.labels, i/perPerson%classes)
@@ -116,11 +129,16 @@ func randomBatch(c *config.Settings, st stage, classes int) (b batch) {
 		b.pixels[i] = byte(random.Uint32())
 	}
 	for range b.images {
-		features, view := make([]float32, c.Backbone.Features), data.Augmented(random, c.Input, c.Augment)
+		view := data.Augmented(random, c.Input, c.Augment)
+		b.targets = append(b.targets, data.Shot{View: view}.UndoTargets(c.Input, max(c.Rectifier.Grid, 1), 0)...)
+		if !st.input.cached {
+			continue
+		}
+		features := make([]float32, c.Backbone.Features)
 		for i := range features {
 			features[i] = float32(random.NormFloat64())
 		}
-		b.features, b.targets = append(b.features, features), append(b.targets, data.Shot{View: view}.UndoTargets(c.Input, max(c.Rectifier.Grid, 1), 0)...)
+		b.features = append(b.features, features)
 	}
 	return b
 }
@@ -149,7 +167,7 @@ func imagesPerSecond(ctx context.Context, on model.Runtime, group *cluster.Group
 		if len(times) > warmUp {
 			timed += times[len(times)-1]
 		}
-		verdicts, err := cluster.Exchange(group, len(times) >= warmUp+fewest && timed > 2*time.Second)
+		verdicts, err := cluster.AllGather(group, len(times) >= warmUp+fewest && timed > 2*time.Second)
 		if err != nil {
 			return 0, err
 		}

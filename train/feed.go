@@ -3,134 +3,152 @@ package train
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/sirupsen/logrus"
-
+	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
 )
 
 // feed makes the batch of a step, from the seed and the step alone.
 type feed func(step int) batch
 
-// peopleFor lists those whom a stage can learn from. Their positions are the labels.
-func (r *run) peopleFor(st stage) data.People {
-	return r.split.Train.Filter(func(p data.Person) bool {
-		if p.IsUnknown() {
-			return !st.recognises || st.loss == "softmax"
-		}
-		return len(p.Photos) >= 2 || !st.needsPairs()
-	})
+// input is what a kind of stage learns from.
+type input struct {
+	batches func(context.Context, feeder) (feed, error)
+	sets    bool // its items are sets, not photos
+	cached  bool // they come as features, not as pixels
 }
 
-func (r *run) newFeed(ctx context.Context, st stage) (feed, error) {
-	c, people := r.Settings, r.peopleFor(st)
-	sampling := data.Sampling{Seed: c.Seed, Stage: st.name, Batch: st.batch, Crop: c.Input, Augment: c.Augment}
-	switch {
-	case st.learns(priorModule):
-		return r.canonicalFeed(st, sampling, people)
-	case st.cached():
-		return r.cachedFeed(ctx, st, data.SetMaker{Sampling: sampling, Sets: c.Sets}, people)
-	case st.sets:
-		short := c.Sets
-		short.MaxFrames = max(short.MinFrames, min(short.MaxFrames, short.JointFrames))
-		return r.rendered(st, r.Loader, data.SetMaker{Sampling: sampling, Sets: short}.Sampler(people)), nil
-	case st.needsPairs():
-		return r.rendered(st, r.Loader, sampling.ByPerson(people, c.Train.PerPerson)), nil
+var (
+	photos         = input{batches: photoBatches}
+	canonicalFaces = input{batches: canonicalBatches}
+	setsOfFrames   = input{batches: setBatches, sets: true}
+	cachedSets     = input{batches: cachedSetBatches, sets: true, cached: true}
+)
+
+// feeder is what a stage's batches are made from.
+type feeder struct {
+	stage    stage
+	settings *config.Settings
+	group    *cluster.Group
+	data     *dataset
+	people   data.People // their positions are the labels
+	sampling data.Sampling
+	pipeline pipeline.Pipeline
+}
+
+func (t *trainer) newFeeder(st stage) feeder {
+	c := t.job.Settings
+	return feeder{
+		stage: st, settings: c, group: t.job.Group, data: t.data, people: t.data.peopleFor(st),
+		sampling: data.Sampling{Seed: c.Seed, Stage: st.name, Batch: st.batch, Crop: c.Input, Augment: c.Augment},
+		pipeline: t.pipeline(t.networks.model, t.job.Progress),
 	}
-	return r.rendered(st, r.Loader, sampling.Shuffled(people)), nil
 }
 
-func (r *run) rendered(st stage, loader *data.Loader, sampler data.Sampler) feed {
+func photoBatches(_ context.Context, f feeder) (feed, error) {
+	if f.stage.needsPairs() {
+		return f.render(f.data.loader, f.sampling.ByPerson(f.people, f.settings.Train.PerPerson)), nil
+	}
+	return f.render(f.data.loader, f.sampling.Shuffled(f.people)), nil
+}
+
+// setBatches keeps the sets short, which leaves room for more people.
+func setBatches(_ context.Context, f feeder) (feed, error) {
+	short := f.settings.Sets
+	short.MaxFrames = max(short.MinFrames, min(short.MaxFrames, short.JointFrames))
+	return f.render(f.data.loader, data.SetMaker{Sampling: f.sampling, Sets: short}.Sampler(f.people)), nil
+}
+
+// canonicalBatches shows the prior well-aligned frontal faces, in the same range of light as the rectifier will see.
+func canonicalBatches(_ context.Context, f feeder) (_ feed, err error) {
+	f.sampling.Augment.LandmarkNoise = 0
+	f.sampling.Augment.Erase = 0
+	faces, loader := f.data.canonical, f.data.canonicalLoader
+	if faces == nil {
+		loader = f.data.loader
+		if faces, err = loader.MostFrontal(f.people.Photos(), f.settings.Prior.Share); err != nil {
+			return nil, err
+		}
+	}
+	return f.render(loader, f.sampling.Shuffled(data.People{{Photos: faces}})), nil
+}
+
+// render draws this process's part of each plan.
+func (f feeder) render(loader *data.Loader, sampler data.Sampler) feed {
+	rectifier := f.pipeline.Model.Card.Rectifier
 	return func(step int) batch {
 		plan := sampler(step)
-		plan = plan.Slice(r.Group.Share(len(plan.Labels)))
+		plan = plan.Slice(f.group.Share(len(plan.Labels)))
 		pixels, failures := loader.Render(plan.Shots)
-		if err := r.excuse(plan, failures); err != nil {
+		if err := f.data.skipped.addBrokenRecords(plan.Shots, failures, f.settings.Data.MaxUnreadable); err != nil {
 			return batch{err: err}
 		}
 		plan, pixels = plan.Without(failures, pixels)
 		b := batch{pixels: pixels, labels: plan.Labels, lengths: plan.Lengths, images: len(plan.Shots)}
-		if st.learns(model.Rectifier) {
+		if f.stage.learns(model.Rectifier) {
 			for _, shot := range plan.Shots {
-				b.targets = append(b.targets, shot.UndoTargets(loader.Crop, r.Settings.Rectifier.Grid, r.trainee.Card.Rectifier.Turn)...)
+				b.targets = append(b.targets, shot.UndoTargets(loader.Crop, rectifier.Grid, rectifier.Turn)...)
 			}
 		}
 		return b
 	}
 }
 
-// excuse lets a run go on without a pack's broken records, as packs are not read before it.
-func (r *run) excuse(plan data.Plan, failures []error) error {
-	for i, failure := range failures {
-		if failure == nil {
-			continue
-		} else if !plan.Shots[i].Photo.IsPacked() {
-			return fmt.Errorf("a photo changed during the run: %w", failure)
-		}
-		r.skipRecord(failure)
-	}
-	if r.shown += len(failures); len(r.brokenRecords) == 0 {
-		return nil
-	}
-	const fewestToJudge = 1000
-	return data.CheckUnreadable(slices.Collect(maps.Values(r.brokenRecords)), max(r.shown, fewestToJudge), r.Settings.Data.MaxUnreadable)
-}
-
-func (r *run) skipRecord(failure error) {
-	if _, known := r.brokenRecords[failure.Error()]; !known {
-		logrus.Warn("skipped ", failure)
-		r.brokenRecords[failure.Error()] = failure
-	}
-}
-
-// canonicalFeed shows the prior well-aligned frontal faces, in the same range of light as the rectifier will see.
-func (r *run) canonicalFeed(st stage, sampling data.Sampling, people data.People) (_ feed, err error) {
-	sampling.Augment.LandmarkNoise, sampling.Augment.Erase = 0, 0
-	faces, loader := r.canonical, r.canonicalLoader
-	if faces == nil {
-		loader = r.Loader
-		if faces, err = loader.MostFrontal(people.Photos(), r.Settings.Prior.Share); err != nil {
-			return nil, err
-		}
-	}
-	return r.rendered(st, loader, sampling.Shuffled(data.People{{Photos: faces}})), nil
-}
-
-// cachedFeed embeds a pool of sets once. Each step then takes some frames of some of them.
-func (r *run) cachedFeed(ctx context.Context, st stage, maker data.SetMaker, people data.People) (feed, error) {
-	lengths := maker.Sets
-	maker.MinFrames = maker.MaxFrames
-	budget := min(lengths.CachedFrames, st.steps*st.batch, 2*people.Count()*maker.MaxFrames)
-	random := data.Random(maker.Seed, st.name+" pool", 0)
-	var plan data.Plan
-	for order, i := random.Perm(len(people)), 0; i < 2 || len(plan.Shots) < budget; i++ {
-		label := order[i%len(order)]
-		// Only packs have not been read yet.
-		if person := r.Loader.ReadableOf(people[label], 2*maker.MaxFrames, random); len(person.Photos) > 0 {
-			maker.Make(&plan, random, person, label, 2)
-		} else if i > 2*len(order) && len(plan.Shots) == 0 {
-			return nil, fmt.Errorf("%s has no readable record", people[label].Photos[0].Path)
-		}
-	}
-	sets, err := r.setFeatures(ctx, plan, r.trainee.Model, r.Progress)
+// cachedSetBatches embeds a pool of sets once. Each step then takes some frames of some of them.
+func cachedSetBatches(ctx context.Context, f feeder) (feed, error) {
+	pool, err := f.planPool()
 	if err != nil {
 		return nil, err
 	}
-	// The two sets that were made together share no photo, so they stay a pair.
-	pairs := len(sets) / 2
+	sets, err := featuresBySet(ctx, f.pipeline, pool)
+	if err != nil {
+		return nil, err
+	}
+	c := f.settings.Sets
+	pairsInBatch := max(2, f.stage.batch/(c.MinFrames+c.MaxFrames))
 	return func(step int) (b batch) {
-		random := data.Random(maker.Seed, st.name, step)
-		for _, pair := range data.Choose(random, pairs, max(2, st.batch/(lengths.MinFrames+lengths.MaxFrames))) {
+		random := data.Random(f.settings.Seed, f.stage.name, step)
+		// The two sets that were made together share no photo, so they stay a pair.
+		for _, pair := range data.Choose(random, len(sets)/2, pairsInBatch) {
 			for set := 2 * pair; set < 2*pair+2; set++ {
-				b.addSet(sets[set], data.Choose(random, len(sets[set]), setLength(random.Int(), lengths)), plan.Labels[set])
+				length := c.MinFrames + random.Int()%(c.MaxFrames-c.MinFrames+1)
+				b.addSet(sets[set], data.Choose(random, len(sets[set]), length), pool.Labels[set])
 			}
 		}
-		return b.slice(r.Group.Share(len(b.labels)))
+		return b.slice(f.group.Share(len(b.labels)))
 	}, nil
 }
 
-func setLength(lot int, c config.Sets) int { return c.MinFrames + lot%(c.MaxFrames-c.MinFrames+1) }
+// planPool gives one person after another a pair of sets of full length.
+func (f feeder) planPool() (pool data.Plan, err error) {
+	maker := data.SetMaker{Sampling: f.sampling, Sets: f.settings.Sets}
+	maker.MinFrames = maker.MaxFrames
+	frames := min(maker.CachedFrames, f.stage.steps*f.stage.batch, 2*f.people.Count()*maker.MaxFrames)
+	random := data.Random(maker.Seed, f.stage.name+" pool", 0)
+	order := random.Perm(len(f.people))
+	for i := 0; i < 2 || len(pool.Shots) < frames; i++ {
+		label := order[i%len(order)]
+		person := f.data.loader.ReadableOf(f.people[label], 2*maker.MaxFrames, random) // only packs have not been read yet
+		if len(person.Photos) > 0 {
+			maker.Make(&pool, random, person, label, 2)
+		} else if i > 2*len(order) && len(pool.Shots) == 0 {
+			return pool, fmt.Errorf("%s has no readable record", f.people[label].Photos[0].Path)
+		}
+	}
+	return pool, nil
+}
+
+func featuresBySet(ctx context.Context, p pipeline.Pipeline, plan data.Plan) (sets [][][]float32, err error) {
+	frames, err := p.AllFeatures(ctx, plan.Shots)
+	if err != nil {
+		return nil, err
+	}
+	for _, length := range plan.Lengths {
+		sets = append(sets, frames[:length])
+		frames = frames[length:]
+	}
+	return sets, nil
+}

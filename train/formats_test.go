@@ -11,6 +11,7 @@ import (
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 // These files were written by released versions. They must always open, and are never made again.
@@ -45,7 +46,7 @@ func TestVersion1CheckpointContinues(t *testing.T) {
 		Settings: c, Runtime: model.Runtime{Device: tensortest.Device, Graphs: true}, Folder: folder,
 		People: testkit.Must(data.FindPeople(version1+"faces", "", nil)), Loader: data.NewLoader(c.Input, data.Alignment{}, 0),
 	})
-	if lines, _, err := readMetrics(folder+"/"+MetricsName, 1<<20); err != nil || result.Steps != 6 || lines[0].Step <= 4 {
+	if lines, err := rundir.At(folder).Metrics(); err != nil || result.Steps != 6 || lines[0].Step <= 4 {
 		t.Errorf("got %+v, with metrics %v and %v", result, lines, err)
 	}
 }

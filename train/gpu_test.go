@@ -30,10 +30,9 @@ func newStepper(t *testing.T, recipe, stageName, set string, on model.Runtime) *
 	c := testkit.Must(config.Load(config.Sources{Recipe: recipe, Set: strings.Fields(set)}))
 	stages := testkit.Must(planStages(c, 1000))
 	st := stages[slices.IndexFunc(stages, func(st stage) bool { return st.name == stageName })]
-	trainee := testkit.Must(newTrainee(c, nil, nil, on, nil))
-	t.Cleanup(trainee.close)
-	l := testkit.Must(newLearner(trainee, st, 50, false))
-	l.fromScratch = st.learns(model.Backbone)
+	n := testkit.Must(newNetworks(c, nil, nil, on))
+	t.Cleanup(n.close)
+	l := testkit.Must(newLearner(n, c, nil, lesson{stage: st, classes: 50, fromScratch: st.learns(model.Backbone)}))
 	t.Cleanup(l.close)
 	return &stepper{learner: l}
 }
@@ -46,7 +45,7 @@ func (p *stepper) take(t *testing.T, steps int) {
 		c.Seed = uint64(p.taken)
 		b := randomBatch(&c, p.stage, 50)
 		data.Random(c.Seed, "order", 0).Shuffle(len(b.labels), func(i, j int) { b.labels[i], b.labels[j] = b.labels[j], b.labels[i] })
-		testkit.Must(b.meet(nil, false))
+		testkit.Must(b.allGather(nil, false))
 		testkit.OK(t, p.step(b, p.taken, 1e-4*float64(1+p.taken%3)))
 		p.taken++
 	}
@@ -54,16 +53,17 @@ func (p *stepper) take(t *testing.T, steps int) {
 
 func (p *stepper) values(t *testing.T) map[string][]float32 {
 	values := map[string][]float32{}
-	testkit.OK(t, p.Run(tensor.Inference, func(s *tensor.Scope) {
-		for _, w := range slices.Concat(p.Weights.Stored, p.priorWeights.Stored, p.headWeights.Stored) {
+	testkit.OK(t, p.networks.model.Run(tensor.Inference, func(s *tensor.Scope) {
+		for _, w := range slices.Concat(p.networks.tensors(), p.head.weights.Stored) {
 			values[w.Name] = w.Tensor.Floats(s)
 		}
 	}))
 	return values
 }
 
-func (p *stepper) figures(t *testing.T) (means map[string]float64) {
-	testkit.OK(t, p.Run(tensor.Inference, func(s *tensor.Scope) { means = p.meter.take(s, nil) }))
+func (p *stepper) figures(t *testing.T) map[string]float64 {
+	means, _, err := p.takeFigures(false)
+	testkit.OK(t, err)
 	return means
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/report"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 func TestChunksCoverTheBatchWithTwoImagesEach(t *testing.T) {
@@ -38,14 +39,14 @@ func TestThePapersAggregatorLearnsOneSetAtATime(t *testing.T) {
 
 func TestABatchBeyondTheMemoryIsRefusedWithAdvice(t *testing.T) {
 	job := newJob(t, faces(t, 2, 4), "", "input.width=1024 input.height=1024 train.batch=65536 train.chunk=4", nil)
-	_, err := Run(t.Context(), job)
+	_, err := job.Run(t.Context())
 	testkit.Fails(t, err, "65536 images of 1024×1024", "Lower train.batch")
 }
 
 func TestAFailingReportLeavesTheRunFinished(t *testing.T) {
 	job := newJob(t, faces(t, 14, 4), "", quick, nil)
 	// The report reads the metrics, which this damages.
-	job.Progress = onSteps(func() { testkit.Write(t, filepath.Join(job.Folder, MetricsName), "damaged\n") }).display
+	job.Progress = onSteps(func() { testkit.Write(t, filepath.Join(job.Folder, rundir.MetricsName), "damaged\n") }).display
 	mustRun(t, job)
 	if _, err := os.Stat(filepath.Join(job.Folder, report.FileName)); err == nil || !mustRun(t, job).AlreadyFinished {
 		t.Error("the report did not fail, or the run was not finished")

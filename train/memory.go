@@ -26,7 +26,7 @@ func tooMany(images, fitting int) string {
 }
 
 // memoryOf is what each process of a group may use, or 0 if that is not known.
-func memoryOf(group *cluster.Group) int { return data.Memory() / group.Neighbours() }
+func memoryOf(group *cluster.Group) int { return data.Memory() / group.LocalWorldSize() }
 
 func ownImages(st stage, group *cluster.Group) int {
 	return (st.batch + group.Size() - 1) / group.Size()
@@ -37,7 +37,7 @@ func checkBatchMemory(c *config.Settings, st stage, group *cluster.Group) error 
 	const held, gigabyte = 4, 1e9 // one in use, two ready and one being drawn
 	images, available := ownImages(st, group), memoryOf(group)
 	needed := held * images * c.Input.Bytes()
-	if st.cached() || available == 0 || needed <= available {
+	if st.input.cached || available == 0 || needed <= available {
 		return nil
 	}
 	return fmt.Errorf("the run would be out of memory: in stage %s, batches of %d images of %d×%d take %.1f GB as pixels alone, and there are %.1f GB. "+
@@ -46,9 +46,9 @@ func checkBatchMemory(c *config.Settings, st stage, group *cluster.Group) error 
 }
 
 // checkStagesFit refuses a run at its start, not after hours of the stages before the one that is too large.
-func (r *run) checkStagesFit() error {
-	for _, st := range r.stages[r.state.Stage:] {
-		l, err := newLearner(r.trainee, st, len(r.peopleFor(st)), false)
+func (t *trainer) checkStagesFit() error {
+	for _, st := range t.stages[t.state.Stage:] {
+		l, err := newLearner(t.networks, t.job.Settings, t.job.Group, lesson{stage: st, classes: len(t.data.peopleFor(st))})
 		if err != nil {
 			return err
 		}
@@ -61,10 +61,9 @@ func (r *run) checkStagesFit() error {
 	return nil
 }
 
-// checkMemory measures what a few images keep for the backward pass. On a CPU nothing would refuse a step that is
-// too large: the kernel would kill the process.
+// checkMemory refuses a step that is too large for a CPU, where the kernel would kill the process.
 func (l *learner) checkMemory() error {
-	const probes, margin, surelyFits = 4, 1.3, 32 * 112 * 112 * 3
+	const margin, surelyFits = 1.3, 32 * 112 * 112 * 3
 	if err := checkBatchMemory(l.settings, l.stage, l.group); err != nil {
 		return err
 	}
@@ -72,25 +71,36 @@ func (l *learner) checkMemory() error {
 	if chunk := l.settings.Train.Chunk; chunk > 0 {
 		images = min(images, chunk)
 	}
-	if l.Device != tensor.CPU || l.stage.cached() || images <= probes || images*l.Input.Bytes() <= surelyFits || available == 0 {
+	isSmall := l.stage.input.cached || images <= probeImages || images*l.settings.Input.Bytes() <= surelyFits
+	if l.networks.model.Device != tensor.CPU || isSmall || available == 0 {
 		return nil
 	}
-	forward := l.Features
-	if l.stage.learns(priorModule) {
-		forward = l.prior.DenoisingLoss
-	} else if !l.stage.recognises {
-		forward = l.Rectify
+	kept, err := l.activationBytes()
+	if err != nil {
+		return err
 	}
-	var kept int
-	err := l.Run(tensor.Mode{Gradients: true}, func(s *tensor.Scope) {
+	fitting := int(float64(available) / (margin * float64(max(kept, 1)) / probeImages))
+	if fitting < images {
+		return fmt.Errorf("the run would be %s", tooMany(images, fitting*3/4))
+	}
+	return nil
+}
+
+const probeImages = 4
+
+// activationBytes measures what the stage's forward pass over a few images keeps for the backward pass.
+func (l *learner) activationBytes() (kept int, err error) {
+	probe := l.stage
+	probe.batch = probeImages
+	short := *l.settings
+	short.Sets.MaxFrames = 1
+	b := randomBatch(&short, probe, 1)
+	err = l.networks.model.Run(tensor.Mode{Gradients: true}, func(s *tensor.Scope) {
 		for range 2 { // the first pass also makes kernels
 			s.In(s.Mode(), func(s *tensor.Scope) {
-				kept = tensor.Allocated(func() { forward(s, s.Images(make([]byte, probes*l.Input.Bytes()), l.Input.Height, l.Input.Width)) })
+				kept = tensor.Allocated(func() { l.forward(s, l.upload(s, b), 1) })
 			})
 		}
 	})
-	if fitting := int(float64(available) / (margin * float64(max(kept, 1)) / probes)); err == nil && fitting < images {
-		return fmt.Errorf("the run would be %s", tooMany(images, fitting*3/4))
-	}
-	return err
+	return kept, err
 }

@@ -1,9 +1,6 @@
 package train
 
 import (
-	"fmt"
-	"math"
-
 	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/tensor"
 )
@@ -40,7 +37,7 @@ func (m *meter) take(s *tensor.Scope, group *cluster.Group) map[string]float64 {
 	for i, value := range tensor.Concat(s, 0, m.vectors...).Floats(s) {
 		own[m.names[i]] += float64(value) / float64(m.steps)
 	}
-	parts, err := cluster.Exchange(group, own)
+	parts, err := cluster.AllGather(group, own)
 	if err != nil {
 		tensor.Fail("%w", err)
 	}
@@ -58,22 +55,4 @@ func (m *meter) reset() {
 		vector.Close()
 	}
 	*m = meter{}
-}
-
-// diagnose says what is wrong with a run, if anything, and whether it is past recovery.
-func diagnose(means map[string]float64) (problem string, hopeless bool) {
-	for _, mean := range means {
-		if math.IsNaN(mean) || math.IsInf(mean, 0) {
-			return "the loss is not finite. Lower train.learning_rate, or set precision=fp32", true
-		}
-	}
-	if coverage, measured := means[coverageFigure]; measured && coverage < 0.15 {
-		return fmt.Sprintf("the warp has collapsed: it reads %.0f%% of each face. Lower train.rates.rectifier or loss.prior, "+
-			"or raise loss.undo; the recipe small suits small data", 100*max(coverage, 0)), false
-	}
-	if spread, measured := means[spreadFigure]; measured && spread < 1e-3 {
-		return fmt.Sprintf("the embeddings have collapsed: all faces get nearly one vector (variance %.1e). "+
-			"Lower train.learning_rate, and check that the photos differ", spread), false
-	}
-	return "", false
 }

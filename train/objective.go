@@ -1,9 +1,13 @@
 package train
 
 import (
+	"slices"
+
+	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/gridface"
 	"github.com/gridface/gridface/iagg"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -14,52 +18,107 @@ const (
 	coverageFigure = "coverage" // the share of the face that the warp reads
 )
 
-// inputs is a chunk of a batch on the device. What the stage does not need is absent.
-type inputs struct {
-	pixels, features, targets tensor.Tensor
-	padding                   iagg.Padding
+// objective is the forward pass over one chunk of a batch. A stage's kind says which of the functions below it runs.
+type objective struct {
+	s       *tensor.Scope
+	stage   stage
+	model   *model.Model
+	prior   *gridface.Prior
+	decoder nn.Layer
+	weights config.Loss
+	share   float64 // of the whole batch
+
+	in      forwardInputs
+	out     forwardOutputs
+	names   []string
+	figures []tensor.Tensor
 }
 
-func (l *learner) upload(s *tensor.Scope, b batch) (in inputs) {
-	if l.stage.cached() {
-		in.features = model.Matrix(s, b.features)
-	} else {
-		in.pixels = s.Pixels(b.pixels, l.Input.Height, l.Input.Width)
+// embedPhotos is GridFace's Eq. 9: the rectifier's losses, and the features that go into the recognition loss.
+func embedPhotos(o *objective) {
+	rectified := o.rectify()
+	o.out.features = o.s.With(o.modeOf(model.Backbone), func(s *tensor.Scope) tensor.Tensor { return o.model.ForwardBackbone(s, rectified) })
+}
+
+func embedSets(o *objective) {
+	embedPhotos(o)
+	o.aggregate(o.out.features)
+}
+
+func aggregateCached(o *objective) { o.aggregate(o.in.features) }
+
+func rectifyAlone(o *objective) { o.rectify() }
+
+func denoise(o *objective) {
+	o.addLoss("denoising", 1, o.prior.DenoisingLoss(o.s, o.in.pixels.AsImages(o.s)))
+}
+
+func reconstruct(o *objective) {
+	sets := o.in.padding.Apply(o.s, o.in.features)
+	o.addLoss("reconstruction", 1, o.model.Aggregator.(*iagg.Paper).ReconstructionLoss(o.s, o.decoder, sets))
+}
+
+// rectify adds the rectifier's losses if it learns. The faces are absent if nothing will look at them.
+func (o *objective) rectify() (rectified tensor.Tensor) {
+	s := o.s
+	faces := o.in.pixels.AsImages(s)
+	if !o.stage.learns(model.Rectifier) {
+		return s.With(o.modeOf(model.Rectifier), func(s *tensor.Scope) tensor.Tensor { return o.model.Rectify(s, faces) })
 	}
-	if l.stage.learns(model.Rectifier) && l.settings.Loss.Undo > 0 {
-		lines := l.Card.Rectifier.Grid + 1
-		in.targets = s.Floats(b.targets, b.images, 2, lines, lines)
+	homographies := o.model.Rectifier.Forward(s, faces)
+	if o.stage.recognises || o.prior != nil {
+		rectified = homographies.Warp(s, faces)
 	}
-	if l.stage.sets {
-		in.padding = iagg.NewPadding(s, b.lengths)
+	corners := homographies.Corners(s)
+	o.addLoss("deformation", o.weights.Deformation, gridface.DeformationLoss(s, corners))
+	if o.weights.Undo > 0 {
+		o.addLoss("undo", o.weights.Undo, gridface.UndoLoss(s, corners, o.in.targets))
 	}
-	return in
+	if o.prior != nil {
+		o.addLoss("prior", o.weights.Prior, o.prior.Loss(s, rectified))
+	}
+	o.measure(coverageFigure, gridface.Coverage(s, corners))
+	return rectified
 }
 
-func (in inputs) list() []tensor.Tensor {
-	return []tensor.Tensor{in.pixels, in.features, in.targets, in.padding.Index, in.padding.Mask}
+func (o *objective) aggregate(frames tensor.Tensor) {
+	sets := o.in.padding.Apply(o.s, frames)
+	o.out.features = o.s.With(o.modeOf(model.Aggregator), func(s *tensor.Scope) tensor.Tensor { return iagg.Forward(s, o.model.Aggregator, sets) })
 }
 
-func inputsFrom(list []tensor.Tensor) inputs {
-	return inputs{list[0], list[1], list[2], iagg.Padding{Index: list[3], Mask: list[4]}}
+// modeOf keeps a module that does not learn from changing its statistics, while gradients still pass through it.
+func (o *objective) modeOf(module string) tensor.Mode {
+	mode := o.s.Mode()
+	mode.Training = mode.Training && o.stage.learns(module)
+	return mode
 }
 
-// outputs is what the forward pass makes of a chunk. Any part may be absent.
-type outputs struct {
-	total    tensor.Tensor // of the losses other than recognition, which spans all chunks
-	features tensor.Tensor // for the recognition loss
-	figures  tensor.Tensor // one for each of the learner's figureNames
+func (o *objective) addLoss(name string, weight float64, loss tensor.Tensor) {
+	o.measure(name, loss)
+	o.out.total = plus(o.s, o.out.total, loss.Times(o.s, weight*o.share))
 }
 
-func (out outputs) list() []tensor.Tensor {
-	return []tensor.Tensor{out.total, out.features, out.figures}
+func (o *objective) measure(name string, mean tensor.Tensor) {
+	o.names = append(o.names, name)
+	o.figures = append(o.figures, mean.Detach(o.s).Times(o.s, o.share))
 }
 
-func outputsFrom(list []tensor.Tensor) outputs { return outputs{list[0], list[1], list[2]} }
+// forward runs the stage's objective on a chunk that is a share of the whole batch.
+func (l *learner) forward(s *tensor.Scope, in forwardInputs, share float64) forwardOutputs {
+	o := &objective{
+		s: s, stage: l.stage, model: l.networks.model, prior: l.networks.prior, decoder: l.head.decoder,
+		weights: l.settings.Loss, share: share, in: in,
+	}
+	l.stage.forward(o)
+	if o.out.total.Defined() {
+		l.figureNames = slices.Concat(o.names, []string{totalFigure})
+		o.out.figures = asVector(s, append(o.figures, o.out.total)...)
+	}
+	return o.out
+}
 
 // lossWith is the total, and a term that passes the recognition loss's gradients to the features.
-// On photos the two are GridFace's Eq. 9.
-func (out outputs) lossWith(s *tensor.Scope, gradients tensor.Tensor) tensor.Tensor {
+func (out forwardOutputs) lossWith(s *tensor.Scope, gradients tensor.Tensor) tensor.Tensor {
 	if !gradients.Defined() {
 		return out.total
 	}
@@ -72,91 +131,4 @@ func plus(s *tensor.Scope, total, term tensor.Tensor) tensor.Tensor {
 		return term.Add(s, total)
 	}
 	return term
-}
-
-// forward takes a chunk that is a share of the whole batch.
-func (l *learner) forward(s *tensor.Scope, in inputs, share float64) outputs {
-	o := &objective{learner: l, s: s, in: in, share: share}
-	o.compute()
-	if o.out.total.Defined() {
-		o.names, o.figures = append(o.names, totalFigure), append(o.figures, o.out.total)
-		o.out.figures = asVector(s, o.figures...)
-	}
-	l.figureNames = o.names
-	return o.out
-}
-
-// objective adds up the losses of one chunk.
-type objective struct {
-	*learner
-	s       *tensor.Scope
-	in      inputs
-	share   float64
-	out     outputs
-	names   []string
-	figures []tensor.Tensor
-}
-
-func (o *objective) compute() {
-	s := o.s
-	switch {
-	case o.stage.learns(priorModule):
-		o.add("denoising", 1, o.prior.DenoisingLoss(s, o.in.pixels.AsImages(s)))
-	case o.decoder != nil:
-		sets := o.in.padding.Apply(s, o.in.features)
-		o.add("reconstruction", 1, o.Aggregator.(*iagg.Paper).ReconstructionLoss(s, o.decoder, sets))
-	case o.stage.cached():
-		o.aggregate(o.in.features)
-	case o.stage.recognises:
-		rectified := o.rectify()
-		o.aggregate(s.With(o.modeOf(model.Backbone), func(s *tensor.Scope) tensor.Tensor { return o.Recognise(s, rectified) }))
-	default:
-		o.rectify()
-	}
-}
-
-// modeOf keeps a module that does not learn from changing its statistics, while gradients still pass through it.
-func (o *objective) modeOf(module string) tensor.Mode {
-	mode := o.s.Mode()
-	mode.Training = mode.Training && o.stage.learns(module)
-	return mode
-}
-
-func (o *objective) rectify() tensor.Tensor {
-	s, faces, weights := o.s, o.in.pixels.AsImages(o.s), o.settings.Loss
-	if !o.stage.learns(model.Rectifier) {
-		return s.With(o.modeOf(model.Rectifier), func(s *tensor.Scope) tensor.Tensor { return o.Rectify(s, faces) })
-	}
-	homographies := o.Rectifier.Forward(s, faces)
-	corners := homographies.Corners(s)
-	var rectified tensor.Tensor
-	if o.stage.recognises || o.prior != nil {
-		rectified = homographies.Warp(s, faces)
-	}
-	o.add("deformation", weights.Deformation, gridface.DeformationLoss(s, corners))
-	if weights.Undo > 0 {
-		o.add("undo", weights.Undo, gridface.UndoLoss(s, corners, o.in.targets))
-	}
-	if o.prior != nil {
-		o.add("prior", weights.Prior, o.prior.Loss(s, rectified))
-	}
-	o.note(coverageFigure, gridface.Coverage(s, corners))
-	return rectified
-}
-
-func (o *objective) aggregate(frames tensor.Tensor) {
-	o.out.features = frames
-	if o.stage.sets {
-		sets := o.in.padding.Apply(o.s, frames)
-		o.out.features = o.s.With(o.modeOf(model.Aggregator), func(s *tensor.Scope) tensor.Tensor { return iagg.Forward(s, o.Aggregator, sets) })
-	}
-}
-
-func (o *objective) add(name string, weight float64, loss tensor.Tensor) {
-	o.note(name, loss)
-	o.out.total = plus(o.s, o.out.total, loss.Times(o.s, weight*o.share))
-}
-
-func (o *objective) note(name string, mean tensor.Tensor) {
-	o.names, o.figures = append(o.names, name), append(o.figures, mean.Detach(o.s).Times(o.s, o.share))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 const quick = "backbone.name=deepid rectifier.grid=0 train.steps=2 "
@@ -51,7 +52,7 @@ func TestFineTuningValidatesOnlyOnNewPeople(t *testing.T) {
 	first := newJob(t, root, "", half, nil)
 	second := newJob(t, root, "", half, testkit.Must(model.Read(mustRun(t, first).Model)))
 	heldOut := func(job Job) string {
-		return string(testkit.Must(os.ReadFile(filepath.Join(job.Folder, validationName))))
+		return string(testkit.Must(os.ReadFile(filepath.Join(job.Folder, rundir.ValidationName))))
 	}
 	if result = mustRun(t, second); result.Validation == nil || result.Threshold == nil || heldOut(second) != heldOut(first) {
 		t.Errorf("those whom the first run held out gave %+v", result)
@@ -61,7 +62,7 @@ func TestFineTuningValidatesOnlyOnNewPeople(t *testing.T) {
 func TestHeldOutPhotosAreNoValidation(t *testing.T) {
 	job := newJob(t, faces(t, 5, 4), "", quick, nil)
 	result := mustRun(t, job)
-	lines, _, err := readMetrics(filepath.Join(job.Folder, MetricsName), 1<<20)
+	lines, err := rundir.At(job.Folder).Metrics()
 	if testkit.OK(t, err); result.Validation != nil || result.Threshold != nil || result.Photos == nil || lines[0].Validation != nil || lines[0].HeldOutPhotos == nil {
 		t.Errorf("got %+v and %+v", result, lines)
 	}
@@ -72,7 +73,7 @@ func TestIdenticalPhotosAreRefused(t *testing.T) {
 	for _, photo := range testkit.Must(data.FindPeople(root, "", nil)).Photos() {
 		testkit.Write(t, photo.Path, string(testkit.Must(os.ReadFile(filepath.Join(root, "synthetic-0-1", filepath.Base(photo.Path))))))
 	}
-	_, err := Run(t.Context(), newJob(t, root, "", quick, nil))
+	_, err := newJob(t, root, "", quick, nil).Run(t.Context())
 	testkit.Fails(t, err, "56 of the 56 photos", "identical")
 }
 
@@ -88,10 +89,10 @@ func TestRunsWithAnyNamesContinueAndListThem(t *testing.T) {
 	if !mustRun(t, job).AlreadyFinished {
 		t.Error("the run did not know its own data")
 	}
-	listed := testkit.Must(data.FindPeople(root, filepath.Join(job.Folder, validationName), nil)).Names()
+	listed := testkit.Must(data.FindPeople(root, filepath.Join(job.Folder, rundir.ValidationName), nil)).Names()
 	// Six are held out, but the two names in Latin-1 have one hash, so one of them counts as trained on.
 	if seen := testkit.Must(model.Read(job.Folder)).TrainedOn.Count(listed); len(listed) != 5 || seen > 0 {
-		t.Errorf("%s lists %q, of whom %d were trained on", validationName, listed, seen)
+		t.Errorf("%s lists %q, of whom %d were trained on", rundir.ValidationName, listed, seen)
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,58 +13,61 @@ import (
 	"github.com/gridface/gridface/eval/protocol"
 	"github.com/gridface/gridface/pipeline"
 	"github.com/gridface/gridface/report"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 // writeReport shows the run, and its final model on the validation photos.
-func (r *run) writeReport(ctx context.Context) error {
-	page := report.Page{Title: "Training run " + r.Folder, Headline: fmt.Sprintf("%d steps, without validation", r.state.Done)}
-	if before, after := r.state.Before, cmp.Or(r.state.Best, r.state.After); before != nil && after != nil && after.Value < before.Value {
+func (t *trainer) writeReport(ctx context.Context) error {
+	page := report.Page{Title: "Training run " + t.job.Folder, Headline: fmt.Sprintf("%d steps, without validation", t.state.Done)}
+	before, after := t.state.Before, cmp.Or(t.state.Best, t.state.After)
+	if before != nil && after != nil && after.Value < before.Value {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("The model validates worse than the one it started from, which had %v.", before))
 	}
-	if len(r.unreadable) > 0 {
-		page.Warnings = append(page.Warnings, fmt.Sprintf("%d files were unreadable; %s lists them.", len(r.unreadable), SkippedName))
+	if len(t.data.skipped.files) > 0 {
+		page.Warnings = append(page.Warnings, fmt.Sprintf("%d files were unreadable; %s lists them.", len(t.data.skipped.files), rundir.SkippedName))
 	}
-	lines, _, err := readMetrics(r.folder.log.path, math.MaxInt64)
+	lines, err := t.dir.Metrics()
 	if err != nil {
 		return err
 	}
-	page.Add(report.Section{Title: "Training", Figures: page.Draw(trainingCharts(lines, capitalised(r.scoreName()))...)})
-	if len(r.split.Validation) > 0 {
-		if err := r.addValidation(ctx, &page); err != nil {
+	page.Add(report.Section{Title: "Training", Figures: page.Draw(trainingCharts(lines, capitalised(t.data.scoreName()))...)})
+	if t.data.validates() {
+		if err := t.addValidation(ctx, &page); err != nil {
 			return err
 		}
 	}
-	page.AddSettings(r.Settings)
-	return page.Write(filepath.Join(r.Folder, report.FileName))
+	page.AddSettings(t.job.Settings)
+	return page.Write(t.dir.ReportPath())
 }
 
-func (r *run) addValidation(ctx context.Context, page *report.Page) error {
-	test := eval.Test{Pipeline: pipeline.Pipeline{Model: r.trainee.Model, Loader: r.Loader}, FindMistakes: true}
-	people, what := r.split.Validation, "photos"
-	if r.Settings.Aggregator.Name != "mean" {
+func (t *trainer) addValidation(ctx context.Context, page *report.Page) error {
+	test := eval.Test{Pipeline: pipeline.Pipeline{Model: t.networks.model, Loader: t.data.loader}, FindMistakes: true}
+	people, what := t.data.split.Validation, "photos"
+	if t.job.Settings.Aggregator.Name != "mean" {
 		const mostPeople = 50 // each photo becomes sixteen frames
-		test.Clips, people, what = new(data.Mild), nil, "clips simulated from photos"
-		for _, person := range r.split.Validation[:min(len(r.split.Validation), mostPeople)] {
+		test.Clips = new(data.Mild)
+		people, what = nil, "clips simulated from photos"
+		for _, person := range t.data.split.Validation[:min(len(t.data.split.Validation), mostPeople)] {
 			people = append(people, data.Person{Name: person.Name, Photos: person.Photos[:2]})
 		}
 	}
 	benchmark := protocol.AllPairs(people)
 	benchmark.Note = "These are validation " + what + ". They chose the model, so new people may score a little lower."
-	if r.split.SamePeople {
+	if t.data.split.SamePeople {
 		benchmark.Note = "These are held-out " + what + ". They are of the training people, so they say nothing about new people."
 	}
 	results, err := test.Run(ctx, benchmark)
 	if err != nil {
 		return err
 	}
-	page.Headline = capitalised(r.scoreName()) + " " + report.Headline(results[0].Figures)
+	page.Headline = capitalised(t.data.scoreName()) + " " + report.Headline(results[0].Figures)
 	page.AddEvaluation(test, results[0])
 	return nil
 }
 
 func capitalised(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
-func trainingCharts(lines []Metrics, scoreName string) []report.Chart {
+func trainingCharts(lines []rundir.Metrics, scoreName string) []report.Chart {
 	losses := report.Chart{Caption: "Losses", X: "step"}
 	warp := report.Chart{Caption: "The rectifier's losses, before their weights", X: "step", Crowded: true}
 	validation := report.Chart{Caption: scoreName, X: "step", Y: "true accept rate, %", Rising: true}

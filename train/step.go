@@ -7,6 +7,9 @@ import (
 	"github.com/gridface/gridface/tensor"
 )
 
+// frozenStatistics is the entry of train.freeze that is not a module.
+const frozenStatistics = "statistics"
+
 // step learns from this process's part of a batch. Its randomness depends only on the seed and the step, so a run
 // can resume exactly. Every loss here is a part, and the parts of all processes and chunks add up to the batch's.
 // Nothing in it waits for a GPU.
@@ -26,7 +29,7 @@ func (l *learner) step(b batch, step int, rate float64) error {
 		} else {
 			directions = l.directionsInChunks(s, b, chunks, step)
 		}
-		l.optimizer.step(s, directions, step, rate)
+		l.optimizer.Step(s, directions, step, rate)
 		l.meter.steps++
 	})
 	return explainMemory(err, chunks[0].images)
@@ -36,7 +39,7 @@ func (l *learner) step(b batch, step int, rate float64) error {
 func (l *learner) tunesConvolutions() bool {
 	const fewestSteps = 5000
 	sets := l.settings.Sets
-	return l.stage.steps >= fewestSteps && (!l.stage.sets || sets.MinFrames == sets.MaxFrames)
+	return l.stage.steps >= fewestSteps && (!l.stage.input.sets || sets.MinFrames == sets.MaxFrames)
 }
 
 // directionsAtOnce has the network's two passes as segments that a GPU can replay. The recognition loss between them
@@ -52,7 +55,7 @@ func (l *learner) directionsAtOnce(s *tensor.Scope, b batch, step int) (directio
 		gradients := b.rowsOf(s, l.recognitionGradients(s, out.features, b, step))
 		directions = pass.Segment(s, []tensor.Tensor{gradients}, func(s *tensor.Scope, in []tensor.Tensor) []tensor.Tensor {
 			l.reducer.Backward(s, out.lossWith(s, in[0]))
-			return l.optimizer.directions(s)
+			return l.optimizer.Directions(s)
 		})
 	})
 	return directions
@@ -61,13 +64,14 @@ func (l *learner) directionsAtOnce(s *tensor.Scope, b batch, step int) (directio
 // directionsInChunks is gradient caching (Gao et al. 2021): the chunks first keep no activations, and are computed
 // again once the gradients of their features are known.
 func (l *learner) directionsInChunks(s *tensor.Scope, b batch, chunks []batch, step int) []tensor.Tensor {
-	forward := func(s *tensor.Scope, chunk batch) outputs {
+	forward := func(s *tensor.Scope, chunk batch) forwardOutputs {
 		l.seed(s, chunk, step)
 		return l.forward(s, l.upload(s, chunk), chunk.share())
 	}
 	var gradients tensor.Tensor
 	if l.stage.recognises {
-		mode, features := s.Mode(), make([]tensor.Tensor, len(chunks))
+		features := make([]tensor.Tensor, len(chunks))
+		mode := s.Mode()
 		mode.Gradients = false
 		for i, chunk := range chunks {
 			features[i] = s.With(mode, func(s *tensor.Scope) tensor.Tensor { return forward(s, chunk).features })
@@ -86,7 +90,7 @@ func (l *learner) directionsInChunks(s *tensor.Scope, b batch, chunks []batch, s
 			}
 		})
 	}
-	return l.optimizer.directions(s)
+	return l.optimizer.Directions(s)
 }
 
 func (l *learner) seed(s *tensor.Scope, chunk batch, step int) {
@@ -100,23 +104,23 @@ func (l *learner) recognitionGradients(s *tensor.Scope, own tensor.Tensor, b bat
 		return gradients
 	}
 	s.WithTF32(func() {
-		gradients = s.Exact(func(s *tensor.Scope) tensor.Tensor {
+		gradients = s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 			all := l.group.Stack(s, own.To(s, tensor.Float32), b.first, len(b.whole.labels))
 			processes := float64(l.group.Size())
 			unit := all.Unit(s)
 			spread := unit.Sub(s, unit.Mean(s, 0)).Square(s).Sum(s).Over(s, float64(all.Size(0))*processes)
 
 			all.SetTrainable(s, true)
-			if l.shard != nil {
-				l.shard.Random = data.Random(l.settings.Seed+uint64(l.shard.First), l.stage.name+" classes", step)
+			if l.head.shard != nil {
+				l.head.shard.Random = data.Random(l.settings.Seed+uint64(l.head.shard.First), l.stage.name+" classes", step)
 			}
-			part := l.head.Forward(s, all, b.whole.labels)
-			if l.shard == nil && l.group != nil { // every process has computed the whole
+			part := l.head.loss.Forward(s, all, b.whole.labels)
+			if l.head.shard == nil && l.group != nil { // every process has computed the whole
 				part = part.Over(s, processes)
 			}
 			part.Backward(s)
 			l.meter.add(s, []string{"recognition", totalFigure, spreadFigure}, asVector(s, part, part, spread))
-			return l.group.Sum(s, all.Grad(s))
+			return l.group.AllReduce(s, all.Grad(s))
 		})
 	})
 	return gradients

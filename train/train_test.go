@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"image/png"
-	"math"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +22,7 @@ import (
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 func init() { logrus.SetLevel(logrus.ErrorLevel) }
@@ -51,7 +52,7 @@ func newJob(t *testing.T, root, recipe, set string, base *model.File) Job {
 func mustRun(t *testing.T, job Job) *Result {
 	t.Helper()
 	before := tensor.Live()
-	result, err := Run(t.Context(), job)
+	result, err := job.Run(t.Context())
 	if testkit.OK(t, err); tensor.Live() != before {
 		t.Errorf("%d tensors leaked", tensor.Live()-before)
 	}
@@ -66,22 +67,10 @@ func (onSteps) Note(string)        {}
 func (onSteps) Close()             {}
 
 func (f onSteps) display(task string, _, _ int) progress.Bar {
-	if _, isStage := kinds[task]; !isStage {
+	if !slices.Contains(kinds.Names(), task) {
 		return onSteps(func() {})
 	}
 	return f
-}
-
-func TestSchedules(t *testing.T) {
-	at := func(schedule string, step int, p plateau) float64 {
-		return rateFactor(config.Train{Schedule: schedule, Warmup: 0.2, Power: 2}, step, 20, p)
-	}
-	var p plateau
-	for _, improved := range []bool{true, false, true, false, false, false} {
-		p.observe(improved, 2)
-	}
-	testkit.Near(t, []float64{at("cosine", 0, p), at("cosine", 4, p), at("cosine", 8, p), at("polynomial", 12, p), at("plateau", 12, p)},
-		[]float64{0.2, 1, 0.5 + math.Sqrt2/4, 0.25, 0.1}, 1e-12)
 }
 
 func TestItLearns(t *testing.T) {
@@ -120,7 +109,7 @@ func TestInterruptedRunsEndBitIdentical(t *testing.T) {
 					cancel()
 				}
 			}).display
-			got, err := Run(ctx, broken)
+			got, err := broken.Run(ctx)
 			if cancel(); errors.Is(err, ErrInterrupted) {
 				stops++
 				continue
@@ -132,7 +121,7 @@ func TestInterruptedRunsEndBitIdentical(t *testing.T) {
 			}
 			break
 		}
-		if kept := (&folder{path: broken.Folder}).checkpoints(); len(kept) != 2 {
+		if kept := rundir.At(broken.Folder).Checkpoints(); len(kept) != 2 {
 			t.Errorf("kept %v", kept)
 		}
 	}
@@ -145,7 +134,7 @@ func TestContinuingChecksThatItIsTheSameRun(t *testing.T) {
 	again := func(set string, force bool) (*Result, error) {
 		job := newJob(t, root, "", set, nil)
 		job.Folder, job.Force = first.Folder, force
-		return Run(t.Context(), job)
+		return job.Run(t.Context())
 	}
 	if !testkit.Must(again("train.log_every=3", false)).AlreadyFinished {
 		t.Error("a finished run trained again")
@@ -166,14 +155,14 @@ func TestContinuingChecksThatItIsTheSameRun(t *testing.T) {
 	if testkit.Must(again("", true)).Steps != 6+6 || string(testkit.Must(os.ReadFile(notes))) != "the user's own" {
 		t.Error("--force did not start afresh, or took more than the run's files")
 	}
-	testkit.OK(t, os.RemoveAll(filepath.Join(first.Folder, checkpointsName)))
+	testkit.OK(t, os.RemoveAll(filepath.Join(first.Folder, rundir.CheckpointsName)))
 	_, err = again("", false)
 	testkit.Fails(t, err, "model.safetensors exists", "--force")
 
-	holder := testkit.Must(openFolder(first.Folder, true))
+	holder := testkit.Must(rundir.Open(first.Folder, true))
 	_, err = again("", true)
 	testkit.Fails(t, err, "another run is using")
-	testkit.OK(t, holder.close())
+	testkit.OK(t, holder.Close())
 }
 
 func TestDivergenceIsDiagnosedAndKeepsAModel(t *testing.T) {
@@ -184,7 +173,7 @@ func TestDivergenceIsDiagnosedAndKeepsAModel(t *testing.T) {
 		"train.rates.rectifier=1e4 loss.undo=0 loss.deformation=0 validation.every=99": "the warp has collapsed",
 	} {
 		job := newJob(t, root, "", set+" train.steps=70", base)
-		_, err := Run(t.Context(), job)
+		_, err := job.Run(t.Context())
 		testkit.Fails(t, err, phrase, "The last good model is")
 		kept := testkit.Must(model.Open(job.Folder, job.Runtime))
 		testkit.Must(kept.FrameFeatures(make([]byte, kept.Input.Bytes()), false))
@@ -197,7 +186,7 @@ func TestDivergenceIsDiagnosedAndKeepsAModel(t *testing.T) {
 		testkit.OK(t, png.Encode(&flat, data.ToImage(bytes.Repeat([]byte{byte(80 + 3*i)}, 32*32*3), 32, 32)))
 		testkit.Write(t, photo.Path, flat.String())
 	}
-	_, err := Run(t.Context(), newJob(t, root, "gridface-paper", "backbone.name=deepid rectifier.grid=0", nil))
+	_, err := newJob(t, root, "gridface-paper", "backbone.name=deepid rectifier.grid=0", nil).Run(t.Context())
 	testkit.Fails(t, err, "the embeddings have collapsed")
 }
 
@@ -208,7 +197,7 @@ func TestBadDataIsListedOrRefused(t *testing.T) {
 	if mustRun(t, job).Skipped != 1 {
 		t.Error("the broken file was not counted")
 	}
-	testkit.Contains(t, string(testkit.Must(os.ReadFile(filepath.Join(job.Folder, SkippedName)))), broken, "not a JPEG")
+	testkit.Contains(t, string(testkit.Must(os.ReadFile(filepath.Join(job.Folder, rundir.SkippedName)))), broken, "not a JPEG")
 
 	for _, name := range []string{"a", "b", "c", "d"} {
 		testkit.Write(t, filepath.Join(root, "synthetic-0-2", name+".png"), "")
@@ -219,7 +208,7 @@ func TestBadDataIsListedOrRefused(t *testing.T) {
 		"validation.share=0":           newJob(t, faces(t, 3, 2), "", "", nil),
 		"nothing is left to train":     newJob(t, faces(t, 3, 4), "", "train.freeze=rectifier,backbone", nil),
 	} {
-		_, err := Run(t.Context(), job)
+		_, err := job.Run(t.Context())
 		testkit.Fails(t, err, phrase)
 	}
 }
@@ -248,11 +237,11 @@ func TestFineTuning(t *testing.T) {
 		t.Errorf("it went from %v to %v", harmful.PhotosBefore, harmful.Photos)
 	}
 
-	_, err := Run(t.Context(), newJob(t, few, "", "backbone.features=64", base))
+	_, err := newJob(t, few, "", "backbone.features=64", base).Run(t.Context())
 	testkit.Fails(t, err, "backbone.features was 128")
 	onto := newJob(t, few, "", "", base)
 	onto.Folder, onto.Force = filepath.Dir(base.Path), true
-	_, err = Run(t.Context(), onto)
+	_, err = onto.Run(t.Context())
 	testkit.Fails(t, err, "would replace")
 }
 
@@ -291,7 +280,7 @@ func TestTensorBoardReadsTheEvents(t *testing.T) {
 	mustRun(t, job)
 	job.Settings.Train.Steps = 10
 	mustRun(t, job)
-	lines, _, err := readMetrics(filepath.Join(job.Folder, MetricsName), math.MaxInt64)
+	lines, err := rundir.At(job.Folder).Metrics()
 	testkit.OK(t, err)
 	var got, want []float64
 	for _, line := range lines {
@@ -302,5 +291,14 @@ func TestTensorBoardReadsTheEvents(t *testing.T) {
 	}
 	if testkit.Near(t, got, want, 1e-5); len(lines) != 5 {
 		t.Errorf("got %d lines", len(lines))
+	}
+}
+
+func TestSettingsAreCheckedAgainstTheTables(t *testing.T) {
+	for key, choice := range map[string]string{
+		"backbone.name": "deepid", "aggregator.name": "adaptive", "loss.name": "arcface", "stages.sets.loss": "triplet", "train.stages": "mapping",
+	} {
+		_, err := config.Load(config.Sources{Set: []string{key + "=other"}})
+		testkit.Fails(t, err, key, "is other, but must be one of", choice)
 	}
 }

@@ -50,10 +50,10 @@ func (a *app) newStudy(ctx context.Context, f ablateFlags) (study ablate.Study, 
 		f.test.landmarks = f.landmarks
 	}
 	study = ablate.Study{
-		Job:     train.Job{Recipe: f.recipe, Folder: f.out, Force: a.force, Progress: a.progress()},
-		Sources: config.Sources{Recipe: f.recipe, File: a.configFile, Set: a.set}, Seeds: f.seeds,
+		Job:    train.Job{Recipe: f.recipe, Folder: f.out, Force: a.force, Progress: a.progress()},
+		Config: a.configFile, Set: a.set, Seeds: f.seeds,
 	}
-	if study.Job.Settings, study.Job.Runtime, err = a.setUp(f.recipe, nil); err != nil {
+	if study.Job.Settings, study.Job.Runtime, err = a.setUp(f.recipe); err != nil {
 		return study, err
 	}
 	if study.Variants, err = ablate.Choose(ablate.Variants(study.Job.Settings), f.variants); err != nil {
@@ -81,7 +81,7 @@ func (a *app) ablate(ctx context.Context, f ablateFlags) error {
 	if err := atomicfile.CheckFree(pagePath, a.force || missing == nil); err != nil {
 		return err
 	}
-	if err := a.checkNotInputs(append(study.Files(), pagePath)...); err != nil {
+	if err := a.outputs.CheckNotInputs(append(study.Files(), pagePath)...); err != nil {
 		return err
 	}
 	rows, err := study.Run(ctx)

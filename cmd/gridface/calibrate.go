@@ -29,11 +29,11 @@ func (a *app) calibrateCommand() *cobra.Command {
 }
 
 func (a *app) calibrate(ctx context.Context, f evalFlags, path string, far float64) error {
-	settings, on, err := a.setUp("", nil)
+	settings, on, err := a.setUp("")
 	if err != nil {
 		return err
 	}
-	if err := a.claimInPlace(path); err != nil {
+	if err := a.outputs.ClaimInPlace(path); err != nil {
 		return err
 	}
 	file, err := model.Read(path)

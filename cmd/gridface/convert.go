@@ -48,7 +48,7 @@ func (a *app) importCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) error {
 			input, err := parseSize(size)
 			if err == nil {
-				err = a.claim(out, out+model.PeopleEnding)
+				err = a.outputs.Claim(out, out+model.PeopleEnding)
 			}
 			if err != nil {
 				return err
@@ -91,7 +91,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if !known {
 				return fmt.Errorf("--out %s: end it with .pt for TorchScript or .onnx for ONNX", out)
 			}
-			if err := a.claim(out); err != nil {
+			if err := a.outputs.Claim(out); err != nil {
 				return err
 			}
 			m, err := model.Open(args[0], model.Runtime{Device: tensor.CPU})

@@ -90,7 +90,7 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 	if !a.group.Leads() {
 		return result, p.Embed(ctx, sets, false, func(pipeline.Embedding) error { return nil })
 	}
-	if err := a.claim(result.File, result.Names); err != nil {
+	if err := a.outputs.Claim(result.File, result.Names); err != nil {
 		return nil, err
 	}
 	err = atomicfile.Write(flags.out, func(w io.Writer) error {

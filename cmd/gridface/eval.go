@@ -91,7 +91,7 @@ func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error
 	defer m.Close()
 	reportPath := filepath.Join(f.report, report.FileName)
 	if f.report != "" {
-		if err := a.claim(reportPath); err != nil {
+		if err := a.outputs.Claim(reportPath); err != nil {
 			return err
 		}
 	}

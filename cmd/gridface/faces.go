@@ -26,8 +26,12 @@ func (f *faceFlags) addTo(command *cobra.Command) {
 	command.MarkFlagsMutuallyExclusive("landmarks", "aligned")
 }
 
+func (f faceFlags) faces() pipeline.Faces {
+	return pipeline.Faces{Landmarks: f.landmarks, Aligned: f.aligned}
+}
+
 func (a *app) loader(f faceFlags, crop config.Input, cacheBytes int) *data.Loader {
-	return data.NewLoader(crop, data.Alignment{ByLandmarks: f.landmarks != "", AsTheyAre: f.aligned, Finder: a.detector}, cacheBytes)
+	return f.faces().NewLoader(crop, a.detector, cacheBytes)
 }
 
 // videos cuts videos for a job without a model.
@@ -80,14 +84,8 @@ func (f *dataFlags) addTo(command *cobra.Command) {
 }
 
 func (a *app) findPeople(ctx context.Context, f dataFlags) (people data.People, skipped []error, err error) {
-	landmarks, err := data.ReadLandmarks(f.landmarks)
-	if err == nil {
-		people, err = data.FindPeople(f.root, f.people, landmarks)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return a.cutVideos(ctx, a.videos(), people)
+	source := pipeline.Dataset{Faces: f.faces(), Root: f.root, People: f.people}
+	return source.FindPeople(ctx, a.videos(), a.settings.Data.MaxUnreadable, a.progress())
 }
 
 func (a *app) cutVideos(ctx context.Context, videos pipeline.Videos, people data.People) (data.People, []error, error) {

@@ -55,7 +55,7 @@ func (a *app) identify(ctx context.Context, f identifyFlags, modelPath string, i
 	if f.draw != "" && (len(files) > 1 || files[0].Name != files[0].Photos[0].Path || files[0].Photos[0].IsVideo() || !strings.EqualFold(filepath.Ext(f.draw), ".png")) {
 		return errors.New("--draw takes one photo as the input, and a name that ends with .png")
 	}
-	if err := a.claim(f.draw); err != nil {
+	if err := a.outputs.Claim(f.draw); err != nil {
 		return err
 	}
 	g, err := gallery.Open(f.gallery)

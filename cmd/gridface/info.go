@@ -72,7 +72,7 @@ func (a *app) configCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "config", Short: "Print every setting, as the recipe, --config, the environment and --set leave it", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			settings, _, err := a.setUp(recipe, nil)
+			settings, _, err := a.setUp(recipe)
 			if err != nil {
 				return err
 			}

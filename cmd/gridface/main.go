@@ -19,6 +19,7 @@ import (
 	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/detect"
+	"github.com/gridface/gridface/internal/outputs"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
@@ -43,8 +44,7 @@ func main() {
 type app struct {
 	device, configFile string
 	args, set          []string
-	inputs             []string       // the files and folders that the command line names for reading
-	locks              []io.Closer    // of the runs whose files the command writes
+	outputs            outputs.Guard
 	group              *cluster.Group // nil for a process on its own
 	asJSON, force      bool
 	quiet              bool
@@ -64,7 +64,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRun: func(c *cobra.Command, args []string) {
 			a.console.takeLogs(a.quiet)
-			a.inputs = namedInputs(c, args)
+			a.outputs.Force = a.force
+			a.outputs.Reads(namedInputs(c, args)...)
 		},
 	}
 	flags := root.PersistentFlags()
@@ -98,9 +99,7 @@ func (a *app) close() {
 	if a.detector != nil {
 		a.detector.Close()
 	}
-	for _, lock := range a.locks {
-		lock.Close()
-	}
+	a.outputs.Close()
 }
 
 func (a *app) commands() []*cobra.Command {
@@ -120,23 +119,20 @@ func (a *app) progress() progress.Display {
 }
 
 // setUp layers the settings and opens the device.
-func (a *app) setUp(recipe string, base *config.Architecture) (*config.Settings, model.Runtime, error) {
-	return a.setUpFrom(config.Sources{Recipe: recipe, Base: base})
-}
-
-func (a *app) setUpFrom(sources config.Sources) (*config.Settings, model.Runtime, error) {
-	sources.File, sources.Set = a.configFile, a.set
-	settings, err := config.Load(sources)
+func (a *app) setUp(recipe string) (*config.Settings, model.Runtime, error) {
+	settings, err := config.Load(config.Sources{Recipe: recipe, File: a.configFile, Set: a.set})
 	if err != nil {
 		return nil, model.Runtime{}, err
 	}
-	a.settings, a.detector = settings, detect.New(settings.Detector)
+	a.settings = settings
+	a.detector = detect.New(settings.Detector)
+	a.outputs.ReadsFilesOf(settings)
 	on, err := model.NewRuntime(a.device, settings)
 	return settings, on, err
 }
 
 func (a *app) openModel(path string) (*model.Model, *config.Settings, error) {
-	settings, on, err := a.setUp("", nil)
+	settings, on, err := a.setUp("")
 	if err != nil {
 		return nil, nil, err
 	}

@@ -17,11 +17,11 @@ func (a *app) prepareCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "prepare INPUT... --out DIR", Short: "Write the aligned face of each photo and video, once", Args: cobra.MinimumNArgs(1),
 		RunE: func(c *cobra.Command, inputs []string) error {
-			_, _, err := a.setUp("", nil)
+			_, _, err := a.setUp("")
 			if err != nil {
 				return err
 			}
-			if err := a.checkNotInputs(prepare.Files(out)...); err != nil {
+			if err := a.outputs.CheckNotInputs(prepare.Files(out)...); err != nil {
 				return err
 			}
 			job := prepare.Job{

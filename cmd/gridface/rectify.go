@@ -31,7 +31,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 				return err
 			}
 			defer m.Close()
-			if err := a.claim(out); err != nil {
+			if err := a.outputs.Claim(out); err != nil {
 				return err
 			}
 			found, err := a.findInputs(c.Context(), faces, m, args[1:], false)

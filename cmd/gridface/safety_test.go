@@ -16,7 +16,7 @@ import (
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
-	"github.com/gridface/gridface/train"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 // quick trains in a fraction of a second.
@@ -77,7 +77,7 @@ func TestWritersOfARunsFilesTakeItsLock(t *testing.T) {
 	amongFilesOf(t, "v2")
 	succeeds(t, "export model.safetensors --out in.pt")
 	testkit.OK(t, os.Symlink("run/checkpoints", "saved"))
-	lock := testkit.Must(train.LockRunOf("run/model.safetensors"))
+	lock := testkit.Must(rundir.LockRunOf("run/model.safetensors"))
 	fails(t, "import in.pt --out run/model.safetensors", "another run is using")
 	fails(t, "import in.pt --out saved/step-000000012.safetensors --force", "another run is using")
 	fails(t, "calibrate run --data faces", "another run is using")

@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/train"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 type trainFlags struct {
@@ -30,7 +29,7 @@ func (a *app) trainCommand() *cobra.Command {
 	var flags trainFlags
 	command := &cobra.Command{
 		Use: "train --data PATH --out RUN", Short: "Train a model, or continue the run in RUN", Args: cobra.NoArgs,
-		RunE: func(c *cobra.Command, _ []string) error { return a.train(c.Context(), flags, nil) },
+		RunE: func(c *cobra.Command, _ []string) error { return a.train(c.Context(), flags, "") },
 	}
 	flags.addTo(command)
 	return require(command, "data", "out")
@@ -41,49 +40,22 @@ func (a *app) finetuneCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "finetune MODEL --data PATH --out RUN", Short: "Train a model or checkpoint further, on new people", Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
-			base, err := model.Read(args[0])
-			if err != nil {
-				return err
-			}
-			return a.train(c.Context(), flags, base)
+			return a.train(c.Context(), flags, args[0])
 		},
 	}
 	flags.addTo(command)
 	return require(command, "data", "out")
 }
 
-func (a *app) train(ctx context.Context, flags trainFlags, base *model.File) (err error) {
-	job := train.Job{Recipe: flags.recipe, Base: base, Folder: flags.out, Force: a.force, Progress: a.progress(), Group: a.group}
-	sources := config.Sources{Recipe: flags.recipe}
-	if base != nil {
-		sources.Base = &base.Card.Architecture
-	}
-	if !a.force {
-		if sources.Stored, err = train.Stored(flags.out); err != nil {
-			return err
-		}
-	}
-	if job.Settings, job.Runtime, err = a.setUpFrom(sources); err != nil {
+func (a *app) train(ctx context.Context, f trainFlags, base string) error {
+	result, err := train.Run(ctx, train.Options{
+		Data: f.root, People: f.people, Landmarks: f.landmarks, Aligned: f.aligned,
+		Base: base, Out: f.out, Force: a.force,
+		Recipe: f.recipe, Config: a.configFile, Set: a.set, Device: a.device,
+		Progress: a.progress(), Group: a.group,
+	})
+	if err != nil {
 		return err
-	}
-	if err := a.checkNotInputs(train.Files(flags.out)...); err != nil {
-		return err
-	}
-	if job.People, job.Skipped, err = a.findPeople(ctx, flags.dataFlags); err != nil {
-		return err
-	}
-	job.Loader = a.loader(flags.faceFlags, job.Settings.Input, data.CacheBytes(job.Settings.Data.CacheMB)/a.group.Neighbours())
-	result, err := train.Run(ctx, job)
-	if err != nil || !a.group.Leads() {
-		return err
-	}
-	switch before, after := result.Scores(); {
-	case base != nil && before == nil:
-		logrus.Warn("nothing was held out, so the new model may be worse than the old one")
-	case base != nil && after != nil && after.Value < before.Value:
-		logrus.Warnf("the new model scores WORSE than %s: keep using that one", base.Path)
-	case after != nil && after.Value == 0:
-		logrus.Warn("the model matches none of the held-out photos: check that each folder holds one person, or train for longer")
 	}
 	return a.print(result, func(w io.Writer) { describeRun(w, result) })
 }
@@ -106,7 +78,7 @@ func describeRun(w io.Writer, result *train.Result) {
 		fmt.Fprintln(w, "threshold: ", describeThreshold(result.Threshold))
 	}
 	if result.Skipped > 0 {
-		fmt.Fprintf(w, "skipped:    %d files, listed in %s\n", result.Skipped, train.SkippedName)
+		fmt.Fprintf(w, "skipped:    %d files, listed in %s\n", result.Skipped, rundir.SkippedName)
 	}
 }
 
@@ -118,7 +90,7 @@ func (a *app) benchCommand() *cobra.Command {
 			if flags.root != "" {
 				logrus.Warn("bench reads no photos; metrics.jsonl has a run's rate with loading")
 			}
-			settings, on, err := a.setUp(flags.recipe, nil)
+			settings, on, err := a.setUp(flags.recipe)
 			if err != nil {
 				return err
 			}

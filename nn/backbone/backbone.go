@@ -2,31 +2,20 @@
 package backbone
 
 import (
+	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/nn"
-	"github.com/gridface/gridface/tensor"
 )
+
+// Table holds the choices for backbone.name. Each backbone adds itself, in its own file.
+var Table = config.NewTable[Constructor]("backbone")
+
+// Constructor builds a backbone.
+type Constructor func(b nn.Builder, shape Shape) nn.Layer
 
 // Shape is what a backbone takes and gives.
 type Shape struct {
 	Width, Height, Features int
 	Dropout                 float64
-}
-
-// New builds a backbone by name.
-func New(b nn.Builder, name string, shape Shape) nn.Layer {
-	if depths, found := IResNetDepths[name]; found {
-		return newIResNet(b, shape, depths)
-	}
-	switch name {
-	case "small":
-		return newSmall(b, shape)
-	case "googlenet":
-		return newGoogLeNet(b, shape)
-	case "mobilefacenet":
-		return newMobileFaceNet(b, shape)
-	}
-	tensor.Fail("unknown backbone %q", name)
-	return nil
 }
 
 // cells counts the positions left after four padded convolutions of stride 2.

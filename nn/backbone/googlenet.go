@@ -5,6 +5,8 @@ import (
 	"github.com/gridface/gridface/tensor"
 )
 
+func init() { Table.Add("googlenet", newGoogLeNet) }
+
 // newGoogLeNet follows Szegedy et al. 2015, with batch normalisation and without the auxiliary classifiers.
 func newGoogLeNet(b nn.Builder, shape Shape) nn.Layer {
 	pool := nn.MaxPool(tensor.Window{Size: 3, Stride: 2, Pad: 1})

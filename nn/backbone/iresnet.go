@@ -25,6 +25,12 @@ var IResNetDepths = map[string]IResNetLayout{
 	"ir101":      {Blocks: [4]int{3, 13, 30, 3}, AdaFace: true},
 }
 
+func init() {
+	for name, layout := range IResNetDepths {
+		Table.Add(name, func(b nn.Builder, shape Shape) nn.Layer { return newIResNet(b, shape, layout) })
+	}
+}
+
 // newIResNet has arcface_torch's weight names.
 func newIResNet(b nn.Builder, shape Shape, layout IResNetLayout) nn.Layer {
 	in := 64

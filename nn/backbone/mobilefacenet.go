@@ -5,6 +5,8 @@ import (
 	"github.com/gridface/gridface/tensor"
 )
 
+func init() { Table.Add("mobilefacenet", newMobileFaceNet) }
+
 // newMobileFaceNet is arcface_torch's "mbf", with its weight names.
 func newMobileFaceNet(b nn.Builder, shape Shape) nn.Layer {
 	if shape.Width != shape.Height {

@@ -2,6 +2,8 @@ package backbone
 
 import "github.com/gridface/gridface/nn"
 
+func init() { Table.Add("small", newSmall) }
+
 // newSmall is six plain convolutions: quick to train on a CPU.
 func newSmall(b nn.Builder, shape Shape) nn.Layer {
 	return nn.Sequential{

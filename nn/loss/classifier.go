@@ -1,18 +1,28 @@
 package loss
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/tensor"
 )
 
+func init() {
+	Table.Add("softmax", Kind{TakesStrangers: true, New: func(b nn.Builder, spec Spec) Loss {
+		return Softmax{Classifier: nn.NewLinear(b, spec.Features, spec.Classes, true)}
+	}})
+	Table.Add("cosface", Kind{New: func(_ nn.Builder, spec Spec) Loss { return NewMargin(spec, CosFace(spec.MarginOr(0.4))) }})
+	Table.Add("arcface", Kind{New: func(_ nn.Builder, spec Spec) Loss { return NewMargin(spec, ArcFace(spec.MarginOr(0.5))) }})
+	Table.Add("adaface", Kind{New: func(b nn.Builder, spec Spec) Loss { return NewMargin(spec, NewAdaFace(b, spec.MarginOr(0.4))) }})
+}
+
 // Softmax is cross-entropy on a linear classifier.
 type Softmax struct{ Classifier nn.Linear }
 
 // Forward takes labels that count from 0.
 func (l Softmax) Forward(s *tensor.Scope, features tensor.Tensor, labels []int) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		return l.Classifier.Forward(s, features.To(s, tensor.Float32)).CrossEntropy(s, s.Ints(labels))
 	})
 }
@@ -28,9 +38,15 @@ type Margin struct {
 	Penalty Penalty
 }
 
+// NewMargin makes the centres, which the processes of a job divide among them.
+func NewMargin(spec Spec, penalty Penalty) Margin {
+	centres, shard := spec.NewCentres()
+	return Margin{Centres: centres, Shard: shard, Scale: cmp.Or(spec.Settings.Scale, 64), Penalty: penalty}
+}
+
 // Forward takes labels that count from 0, and gives the shard's part of the loss.
 func (l Margin) Forward(s *tensor.Scope, features tensor.Tensor, labels []int) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		features, centres := features.To(s, tensor.Float32), l.Centres
 		chosen := l.Shard.choose(labels, centres.Size(0))
 		columns, flags := l.Shard.locate(labels, chosen, centres.Size(0))

@@ -1,11 +1,19 @@
-// Package loss holds the recognition losses. Each maps features [N, D] and N labels to a scalar, in float32.
 package loss
 
-import "github.com/gridface/gridface/tensor"
+import (
+	"cmp"
 
-// Loss scores features against the people that they show.
-type Loss interface {
-	Forward(s *tensor.Scope, features tensor.Tensor, labels []int) tensor.Tensor
+	"github.com/gridface/gridface/nn"
+	"github.com/gridface/gridface/tensor"
+)
+
+func init() {
+	Table.Add("triplet", Kind{NeedsPairs: true, New: func(_ nn.Builder, spec Spec) Loss {
+		return Triplet{Margin: spec.MarginOr(0.3), Hardest: spec.Settings.Mining == "hardest"}
+	}})
+	Table.Add("contrastive", Kind{NeedsPairs: true, New: func(_ nn.Builder, spec Spec) Loss {
+		return Contrastive{Margin: spec.MarginOr(0), Scale: cmp.Or(spec.Settings.Scale, 16)}
+	}})
 }
 
 // Triplet is GridFace's Eq. 8, on unit vectors and with unsquared distances.
@@ -17,7 +25,7 @@ type Triplet struct {
 
 // Forward is zero when no triplet violates the margin.
 func (t Triplet) Forward(s *tensor.Scope, features tensor.Tensor, labels []int) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		// The floor keeps the root's gradient finite between identical vectors.
 		distances := cosines(s, features).Times(s, -2).Plus(s, 2).AtLeast(s, 1e-8).Sqrt(s)
 		positive, all, isNegative := byPair(s, distances, labels)
@@ -34,7 +42,7 @@ type Contrastive struct{ Scale, Margin float64 }
 
 // Forward averages over the pairs of an anchor and a positive.
 func (c Contrastive) Forward(s *tensor.Scope, features tensor.Tensor, labels []int) tensor.Tensor {
-	return s.Exact(func(s *tensor.Scope) tensor.Tensor {
+	return s.WithoutAutocast(func(s *tensor.Scope) tensor.Tensor {
 		const excluded = 1e4
 		positive, all, isNegative := byPair(s, cosines(s, features), labels)
 		negatives := all.Add(s, isNegative.Plus(s, -1).Times(s, excluded))

@@ -6,14 +6,14 @@ import (
 	"github.com/gridface/gridface/tensor/internal/shim"
 )
 
-// Edition names the weights and the precision that something was prepared for.
-type Edition struct {
+// WeightsVersion names the weights and the precision that something was prepared for.
+type WeightsVersion struct {
 	generation uint64
 	mode       Mode
 }
 
-// Edition changes with the mode, and whenever any weight or statistic may have.
-func (s *Scope) Edition() Edition { return Edition{generation.Load(), s.mode} }
+// WeightsVersion changes with the mode, and whenever any weight or statistic may have.
+func (s *Scope) WeightsVersion() WeightsVersion { return WeightsVersion{generation.Load(), s.mode} }
 
 // fixedArithmetic is false where oneDNN cannot serve: on GPUs, and in bf16 on CPUs without instructions for it.
 func (s *Scope) fixedArithmetic() (fused.Arithmetic, bool) {
@@ -26,31 +26,31 @@ func (s *Scope) fixedArithmetic() (fused.Arithmetic, bool) {
 	return fused.Float32, s.fusesOnCPU()
 }
 
-// FixedConv is a convolution and its activation whose weights no longer change, prepared for a device and precision.
-type FixedConv struct {
+// FrozenConv is a convolution and its activation whose weights no longer change, prepared for a device and precision.
+type FrozenConv struct {
 	fused        *fused.FixedConv // or else the rest
 	weight, bias Tensor
 	geometry     Conv
 	activation   Activation
 }
 
-// NewFixedConv prepares a convolution. It outlives the scope, until Close; the activation's slopes must too.
-func NewFixedConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FixedConv {
+// NewFrozenConv prepares a convolution. It outlives the scope, until Close; the activation's slopes must too.
+func NewFrozenConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FrozenConv {
 	s.enter()
 	weight, c = widenGroups(s, weight, c)
 	if arithmetic, ok := s.fixedArithmetic(); ok {
 		conv, err := fused.NewFixedConv(weight.pointer(), bias.pointer(), shim.Handle(a.Slopes.optional()), a.ReLU, c, arithmetic)
 		must(err)
-		return &FixedConv{fused: conv}
+		return &FrozenConv{fused: conv}
 	}
 	if s.mode.Mixed {
 		weight = weight.To(s, BFloat16)
 	}
-	return &FixedConv{nil, weight.Keep(s), bias.Keep(s), c, a}
+	return &FrozenConv{nil, weight.Keep(s), bias.Keep(s), c, a}
 }
 
 // Forward may be called by any number of goroutines at once.
-func (f *FixedConv) Forward(s *Scope, x Tensor) Tensor {
+func (f *FrozenConv) Forward(s *Scope, x Tensor) Tensor {
 	if f.fused != nil {
 		return s.shimOp(func() (shim.Handle, error) { return f.fused.Apply(x.pointer()) })
 	}
@@ -67,7 +67,7 @@ func (f *FixedConv) Forward(s *Scope, x Tensor) Tensor {
 }
 
 // Close frees the weights. It accepts nil.
-func (f *FixedConv) Close() {
+func (f *FrozenConv) Close() {
 	if f == nil {
 		return
 	}
@@ -78,16 +78,16 @@ func (f *FixedConv) Close() {
 	}
 	f.weight.Close()
 	f.bias.Close()
-	*f = FixedConv{}
+	*f = FrozenConv{}
 }
 
 // forInference is a frozen copy of the module with fixed convolutions, or the module itself if it cannot have them.
 func (m *Script) forInference(s *Scope) shim.Script {
 	arithmetic, ok := s.fixedArithmetic()
-	if !ok || !s.Fixes() {
+	if !ok || !s.IsFrozen() {
 		return m.open(s)
 	}
-	if edition := s.Edition(); m.fixedFor == nil || *m.fixedFor != edition {
+	if version := s.WeightsVersion(); m.fixedFor == nil || *m.fixedFor != version {
 		m.fixed.Close()
 		s.In(Inference, func(s *Scope) {
 			// A module that changes its own attributes cannot be frozen.
@@ -99,7 +99,7 @@ func (m *Script) forInference(s *Scope) shim.Script {
 				Fail("this TorchScript module has no convolutions that can run in int8: set precision=auto")
 			}
 		})
-		m.fixedFor = &edition
+		m.fixedFor = &version
 	}
 	if m.fixed == nil {
 		return m.open(s)

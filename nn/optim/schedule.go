@@ -1,4 +1,4 @@
-package train
+package optim
 
 import (
 	"math"
@@ -6,21 +6,24 @@ import (
 	"github.com/gridface/gridface/config"
 )
 
-// plateau follows the validation scores for the schedule of that name.
-type plateau struct {
+// Plateau follows the validation scores for the schedule of that name. Checkpoints store it as JSON.
+type Plateau struct {
 	Drops, Waited int
 }
 
-func (p *plateau) observe(improved bool, patience int) {
-	if p.Waited++; improved {
+// Observe takes the outcome of a validation.
+func (p *Plateau) Observe(improved bool, patience int) {
+	p.Waited++
+	if improved {
 		p.Waited = 0
 	} else if p.Waited >= patience {
-		p.Drops, p.Waited = p.Drops+1, 0
+		p.Drops++
+		p.Waited = 0
 	}
 }
 
-// rateFactor is the share of a stage's learning rate that applies at a step, counted from 0.
-func rateFactor(c config.Train, step, steps int, p plateau) float64 {
+// RateFactor is the share of a stage's learning rate that applies at a step, counted from 0.
+func RateFactor(c config.Train, step, steps int, p Plateau) float64 {
 	warmup := int(c.Warmup * float64(steps))
 	if step < warmup {
 		return float64(step+1) / float64(warmup+1)

@@ -1,4 +1,4 @@
-package train
+package rundir
 
 import (
 	"fmt"
@@ -34,17 +34,14 @@ func LockRunOf(path string) (io.Closer, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	run := &folder{path: parent}
-	if filepath.Base(parent) == checkpointsName {
+	run := At(parent)
+	if filepath.Base(parent) == CheckpointsName {
 		run.path = filepath.Dir(parent)
 	} else if !slices.Contains(resultNames, name) {
 		return nil, nil
 	}
-	if len(run.matching(lockName)) == 0 && len(run.checkpoints()) == 0 {
+	if len(run.matching(lockName)) == 0 && len(run.Checkpoints()) == 0 {
 		return nil, nil
 	}
 	return lockFolder(run.path)
 }
-
-// Files lists what a run in the folder would replace.
-func Files(path string) []string { return (&folder{path: path}).results() }

@@ -1,0 +1,130 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/model"
+)
+
+// dataset is a run's photos, once they have been read.
+type dataset struct {
+	loader   *data.Loader
+	split    data.Split
+	detected []data.Photo // those whose landmarks were found in this process
+	skipped  skipList
+
+	canonical       []data.Photo // from prior.faces
+	canonicalLoader *data.Loader
+}
+
+func (d *dataset) validates() bool { return len(d.split.Validation) > 0 }
+
+// scoreName keeps apart the two things that can be held out. Other photos of the training people can pick
+// the best weights, but say nothing about new people, so their score is never given as a validation.
+func (d *dataset) scoreName() string {
+	if d.split.SamePeople {
+		return "held-out photos"
+	}
+	return "validation"
+}
+
+// peopleFor lists those whom a stage can learn from. Their positions are the labels.
+func (d *dataset) peopleFor(st stage) data.People {
+	return d.split.Train.Filter(func(p data.Person) bool {
+		if p.IsUnknown() {
+			return !st.recognises || st.classifiesStrangers()
+		}
+		return len(p.Photos) >= 2 || !st.needsPairs()
+	})
+}
+
+// readData reads every photo once, and holds some out. The checkpoint is nil for a new run.
+func (t *trainer) readData(ctx context.Context, checkpoint *model.File) error {
+	t.data = &dataset{loader: t.job.Loader, skipped: skipList{files: slices.Clone(t.job.Skipped), records: map[string]error{}}}
+	people := t.job.People
+	if checkpoint != nil {
+		if err := t.dir.RecallLandmarks(people); err != nil {
+			return err
+		}
+	}
+	if !t.state.ByContent {
+		people = t.asTheRunBegan(people)
+	}
+	survey, err := t.survey(ctx, t.data.loader, people)
+	if err != nil {
+		return err
+	}
+	t.state.Data = survey.Checksums
+	t.data.detected = data.Detected(people, survey.People)
+	if err := t.holdOut(survey.People, checkpoint); err != nil {
+		return err
+	}
+	if err := t.data.loader.CheckPeopleDiffer(survey.People); err != nil {
+		return err
+	}
+	if err := t.readCanonicalFaces(ctx); err != nil {
+		return fmt.Errorf("prior.faces: %w", err)
+	}
+	return nil
+}
+
+func (t *trainer) readCanonicalFaces(ctx context.Context) error {
+	c := t.job.Settings
+	if !c.UsesPrior() || c.Prior.Faces == "" {
+		return nil
+	}
+	found, err := data.FindInputs([]string{c.Prior.Faces}, true, nil)
+	if err != nil {
+		return err
+	}
+	t.data.canonicalLoader = data.NewLoader(c.Input, data.Alignment{AsTheyAre: true}, data.CacheBytes(c.Data.CacheMB)/4)
+	survey, err := t.survey(ctx, t.data.canonicalLoader, data.People{{Photos: found[0].Photos}})
+	if err != nil {
+		return err
+	}
+	t.data.canonical = survey.People.Photos()
+	t.state.Data["(prior.faces)"] = survey.Checksums[""]
+	return nil
+}
+
+func (t *trainer) survey(ctx context.Context, loader *data.Loader, people data.People) (*data.Survey, error) {
+	total := people.Count()
+	bar := t.job.Progress.Start("reading", 0, total)
+	survey, err := loader.Survey(ctx, people, func() { bar.Advance(1, 1) })
+	bar.Close()
+	if err != nil {
+		return nil, err
+	}
+	if err := data.CheckUnreadable(survey.Unreadable, total, t.job.Settings.Data.MaxUnreadable); err != nil {
+		return nil, err
+	}
+	for _, failure := range survey.Unreadable {
+		logrus.Warn("skipped ", failure)
+	}
+	t.data.skipped.files = append(t.data.skipped.files, survey.Unreadable...)
+	return survey, nil
+}
+
+// asTheRunBegan gives a run from before format 3 the faces that it began with: it took every crop-sized image for a crop,
+// and skipped some files that can now be read.
+func (t *trainer) asTheRunBegan(people data.People) data.People {
+	t.data.loader.TakeAllFoldersAsMarked()
+	causes := t.dir.Skipped()
+	people = slices.Clone(people)
+	for i, person := range people {
+		people[i].Photos = slices.DeleteFunc(slices.Clone(person.Photos), func(photo data.Photo) bool {
+			cause, wasSkipped := causes[photo.Path]
+			if wasSkipped {
+				t.data.skipped.files = append(t.data.skipped.files, data.Unreadable{Path: photo.Path, Cause: errors.New(cause)})
+			}
+			return wasSkipped
+		})
+	}
+	return people.Filter(func(p data.Person) bool { return len(p.Photos) > 0 })
+}

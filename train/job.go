@@ -1,0 +1,81 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/gridface/gridface/cluster"
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/progress"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/train/rundir"
+)
+
+// Job is Options with everything opened and listed, so that several runs can share that work.
+type Job struct {
+	Settings *config.Settings
+	Recipe   string // its name, if the user gave one
+	Runtime  model.Runtime
+	People   data.People
+	Skipped  []error // files that were already left out, such as videos without a clear face
+	Loader   *data.Loader
+	Base     *model.File // the model to fine-tune, or nil
+	Folder   string
+	Force    bool // start afresh, whatever the folder holds
+	Progress progress.Display
+	Group    *cluster.Group // the processes that share the run, or nil
+}
+
+// LoadSettings puts a file and assignments over the job's recipe, or over the settings of the run that it continues.
+func (j Job) LoadSettings(file string, set []string) (*config.Settings, error) {
+	sources := config.Sources{Recipe: j.Recipe, Base: j.baseArchitecture(), File: file, Set: set}
+	checkpoint, saved, err := j.earlierRun()
+	if err != nil {
+		return nil, err
+	}
+	if checkpoint != nil {
+		sources.Stored = &config.Stored{Settings: saved.Settings, Recipe: saved.Recipe}
+	}
+	return config.Load(sources)
+}
+
+// earlierRun gives the checkpoint to continue from, which is nil for a new run, and its state.
+func (j Job) earlierRun() (*model.File, state, error) {
+	if j.Force {
+		return nil, state{}, nil
+	}
+	checkpoint, err := rundir.At(j.Folder).LatestCheckpoint()
+	if err != nil || checkpoint == nil {
+		return nil, state{}, err
+	}
+	saved, err := readState(checkpoint)
+	return checkpoint, saved, err
+}
+
+func (j Job) baseArchitecture() *config.Architecture {
+	if j.Base == nil {
+		return nil
+	}
+	return &j.Base.Card.Architecture
+}
+
+// Run is the package's Run for a job.
+func (j Job) Run(ctx context.Context) (result *Result, err error) {
+	runtime.LockOSThread() // each thread that computes gets its own workers and kernel cache
+	defer runtime.UnlockOSThread()
+	dir, err := rundir.Open(j.Folder, j.Group.Leads())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, dir.Close()) }()
+
+	t := &trainer{job: j, dir: dir}
+	t.state = state{Settings: j.Settings, ByContent: true, Recipe: config.RecipeName(j.Recipe, j.baseArchitecture())}
+	result, err = t.run(ctx)
+	if errors.Is(err, context.Canceled) {
+		return nil, ErrInterrupted
+	}
+	return result, err
+}

@@ -1,0 +1,95 @@
+// Package train trains and fine-tunes models. Run is the entry for Go programs and for the command alike.
+//
+// A run is a list of stages (stages.go). One loop (loop.go) takes each through its steps (step.go).
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/gridface/gridface/cluster"
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/detect"
+	"github.com/gridface/gridface/internal/outputs"
+	"github.com/gridface/gridface/internal/progress"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/train/rundir"
+)
+
+// ErrInterrupted means that a run was asked to stop, and saved itself.
+var ErrInterrupted = errors.New("interrupted; run the same command again to continue")
+
+// Bar shows the progress of one task. Any goroutine may call it.
+type Bar = progress.Bar
+
+// Options describe a run, as the flags of `gridface train` do. Only Data and Out are needed.
+type Options struct {
+	Data      string // a folder with one sub-folder for each person, or an insightface pack
+	People    string // a file that lists the people to keep
+	Landmarks string // a CSV file of landmarks to align the faces by
+	Aligned   bool   // the images are aligned face crops
+
+	Base  string // a model, checkpoint or run to fine-tune
+	Out   string // the run's folder
+	Force bool   // start afresh, whatever it holds
+
+	Recipe string
+	Config string   // a YAML file of settings
+	Set    []string // settings as key=value
+	Device string   // auto, cpu, cuda or cuda:N
+
+	// Progress starts a bar for a stage or another task. Some of its units may be done already.
+	Progress func(task string, done, total int) Bar
+	Group    *cluster.Group // the processes that the command has joined, or nil
+}
+
+// Run trains, or continues the run in Out. When ctx ends it saves, and returns ErrInterrupted.
+func Run(ctx context.Context, options Options) (*Result, error) {
+	if options.Data == "" || options.Out == "" {
+		return nil, errors.New("a run needs data to train on, and a folder to write to")
+	}
+	job, err := options.newJob()
+	if err != nil {
+		return nil, err
+	}
+	if err := options.checkInputsStay(job.Settings); err != nil {
+		return nil, err
+	}
+
+	detector := detect.New(job.Settings.Detector)
+	defer detector.Close()
+	source := pipeline.Dataset{Root: options.Data, People: options.People, Faces: pipeline.Faces{Landmarks: options.Landmarks, Aligned: options.Aligned}}
+	videos := pipeline.Videos{Detector: detector, Settings: job.Settings.Video}
+	job.People, job.Skipped, err = source.FindPeople(ctx, videos, job.Settings.Data.MaxUnreadable, job.Progress)
+	if err != nil {
+		return nil, err
+	}
+	cacheBytes := data.CacheBytes(job.Settings.Data.CacheMB) / job.Group.LocalWorldSize()
+	job.Loader = source.NewLoader(job.Settings.Input, detector, cacheBytes)
+	return job.Run(ctx)
+}
+
+// newJob reads the base model and the settings, and opens the device.
+func (o Options) newJob() (job Job, err error) {
+	job = Job{Recipe: o.Recipe, Folder: o.Out, Force: o.Force, Progress: o.Progress, Group: o.Group}
+	if o.Base != "" {
+		if job.Base, err = model.Read(o.Base); err != nil {
+			return job, err
+		}
+	}
+	if job.Settings, err = job.LoadSettings(o.Config, o.Set); err != nil {
+		return job, err
+	}
+	job.Runtime, err = model.NewRuntime(cmp.Or(o.Device, "auto"), job.Settings)
+	return job, err
+}
+
+func (o Options) checkInputsStay(settings *config.Settings) error {
+	var guard outputs.Guard
+	guard.Reads(o.Data, o.People, o.Landmarks, o.Base, o.Config)
+	guard.ReadsFilesOf(settings)
+	return guard.CheckNotInputs(rundir.At(o.Out).Files()...)
+}
