@@ -21,7 +21,7 @@ func (l *Loader) rate(face *Face, picture image.Image) error {
 	cut.Render(View{}, portrait)
 
 	eyeDistance := cmplx.Abs(inPicture.Scale * (arcFaceTemplate[1] - arcFaceTemplate[0]))
-	face.Rating = quality.Rate(portrait, eyeDistance)
+	face.Rating = quality.Rate(portrait, eyeDistance, l.Crop.Height)
 	if face.Rating.Err != nil || !l.alignment.Finder.IsAtHand() {
 		return nil
 	}
@@ -29,6 +29,7 @@ func (l *Loader) rate(face *Face, picture image.Image) error {
 	score, inMiddle := 0.0, roughlyAt(arcFaceTemplate)
 	if best := slices.IndexFunc(found, inMiddle); best >= 0 {
 		score = found[best].Score
+		face.Rating.AddPose(found[best].Landmarks.Likeness())
 	}
 	face.Rating.AddDetector(score, isMisfit(inMiddle, found))
 	return err

@@ -56,7 +56,7 @@ func (t *Threshold) SetMargin(length float64) float64 {
 // LeastGenuine is the score that all but a share of one person's pairs reach, and at most Score.
 // It takes their atanh to be normal, and somewhat wider than that of strangers.
 func (t *Threshold) LeastGenuine(share float64) float64 {
-	const wider = 1.3
+	const wider = 1.1
 	tar := min(max(t.TAR, 0.05), 0.99)
 	if t.TAR == 0 { // it was not measured
 		tar = 0.9

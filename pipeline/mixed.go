@@ -60,8 +60,8 @@ func (j *Judge) checkAgainst(name string, person []float32, parts []Named) error
 	least := t.LeastGenuine(wronglyRefused / float64(max(len(parts), 2)))
 	var odd []string
 	for _, part := range parts {
-		// Flaws lower the scores of one person's photos.
-		if model.Dot(part.Vector, person) < t.Raised(least, -part.Margin) {
+		// Flaws, and above all a profile, lower one person's scores by more than they raise those of strangers.
+		if model.Dot(part.Vector, person) < t.Raised(least, -3*part.Margin) {
 			odd = append(odd, part.Name)
 		}
 	}

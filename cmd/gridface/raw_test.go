@@ -96,3 +96,16 @@ func TestRawFilesArePreparedOrDetectedOnce(t *testing.T) {
 	succeeds(t, "train --data album --out run"+tiny+detector)
 	succeeds(t, "train --data album --out run --set detector.path=none"+tiny+"--set train.steps=10", "continuing from step 16")
 }
+
+func TestNoVerdictHasItsCause(t *testing.T) {
+	detector := inAlbum(t)
+	testkit.Write(t, "blurred.jpg", read(testkit.Data(t, "faults/tiny-blurred/blur6/0.jpg")))
+	stdout, stderr := run(t, 2, "verify m album/bo/1.jpg blurred.jpg --json"+detector)
+	testkit.Contains(t, stdout, `"verdict": "no verdict"`, "it is blurred")
+	testkit.Contains(t, stderr, "no verdict: blurred.jpg")
+	fails(t, "gallery add g --model m --name Bo album/bo/1.jpg blurred.jpg"+detector, "blurred.jpg", "too poor")
+	succeeds(t, "gallery add g --model m --name Bo album/bo/1.jpg album/bo/1.jpg"+detector, "enrolled 1 vectors", "1 were duplicates")
+	succeeds(t, "identify m blurred.jpg --gallery g --csv"+detector, "blurred.jpg,no verdict,", "it is blurred")
+	fails(t, "eval m --data album --aligned"+detector, "--aligned does not fit")
+	fails(t, "eval m --protocol bin --data "+testkit.Data(t, "protocols/small_lfw.bin"), "all 10 listed pairs are genuine")
+}

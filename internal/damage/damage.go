@@ -21,11 +21,9 @@ type Kind struct {
 	Apply func(photo image.Image, random *rand.Rand) image.Image
 }
 
-// Clean changes nothing.
-var Clean = Kind{"clean", func(photo image.Image, _ *rand.Rand) image.Image { return photo }}
-
 // Common lists what ordinary cameras and their users do to faces.
 var Common = []Kind{
+	{"clean", func(photo image.Image, _ *rand.Rand) image.Image { return photo }},
 	{"blur 2", blur(2)},
 	{"blur 3", blur(3)},
 	{"blur 4", blur(4)},

@@ -16,33 +16,46 @@ var inner = image.Rect(28, 40, 84, 104)
 
 var whole = image.Rect(0, 0, Side, Side)
 
+// A face's features are mostly level, so what is usual differs by direction.
+var directions = []struct {
+	step                        image.Point
+	usualSharpness, usualDetail float64
+}{
+	{image.Pt(1, 0), 0.25, 0.61},
+	{image.Pt(0, 1), 0.30, 0.89},
+	{image.Pt(1, 1), 0.34, 1.25},
+	{image.Pt(1, -1), 0.34, 1.25},
+}
+
 // measures describe a portrait's brightness, in levels of 0–255.
 type measures struct {
-	// Sharpness is fine detail over coarse, in the direction with the least and with the most. An ordinary photo has 1.
-	leastSharpness, mostSharpness float64
-	brightness, contrast          float64
-	noise                         float64 // as a share of the contrast
-	clipped                       float64 // the share of the face that is white
-	blankFace, blankPortrait      float64 // the shares that are of one even colour
+	sharpness                float64 // fine detail over coarse, in the direction with the least; an ordinary photo has 1
+	evenness                 float64 // fine detail in the direction with the least over that with the most; a smear has little
+	brightness, contrast     float64
+	noise                    float64 // as a share of the contrast
+	clipped                  float64 // the share of the face that is white
+	blankFace, blankPortrait float64 // the shares that are of one even colour
 }
 
 func measure(portrait []byte) measures {
 	luma := lumaOf(portrait)
 	smooth := luma.smoothed()
-	// The divisors are an ordinary face's values. Its features are mostly level, so they differ by direction.
-	across := smooth.sharpness(image.Pt(1, 0)) / 0.25
-	down := smooth.sharpness(image.Pt(0, 1)) / 0.30
-	diagonal := min(smooth.sharpness(image.Pt(1, 1)), smooth.sharpness(image.Pt(1, -1))) / 0.34
+	var sharpness, detail []float64
+	for _, direction := range directions {
+		fine, coarse := smooth.detail(direction.step.Mul(2)), smooth.detail(direction.step.Mul(6))
+		sharpness = append(sharpness, fine/coarse/direction.usualSharpness)
+		detail = append(detail, fine/direction.usualDetail)
+	}
 	brightness, contrast := stat.PopMeanStdDev(over(inner, smooth.at), nil)
 	return measures{
-		leastSharpness: min(across, down, diagonal),
-		mostSharpness:  max(across, down, diagonal),
-		brightness:     brightness,
-		contrast:       contrast,
-		noise:          luma.noise() / max(contrast, 1),
-		clipped:        luma.clipped(),
-		blankFace:      luma.blank(inner),
-		blankPortrait:  luma.blank(whole),
+		sharpness:     slices.Min(sharpness),
+		evenness:      slices.Min(detail) / slices.Max(detail),
+		brightness:    brightness,
+		contrast:      contrast,
+		noise:         luma.noise() / max(contrast, 1),
+		clipped:       luma.clipped(),
+		blankFace:     luma.blank(inner),
+		blankPortrait: luma.blank(whole),
 	}
 }
 
@@ -85,12 +98,9 @@ func (p plane) curvature(at, step image.Point) float64 {
 	return p.at(at.Sub(step)) - 2*p.at(at) + p.at(at.Add(step))
 }
 
-func (p plane) sharpness(direction image.Point) float64 {
-	detail := func(pixels int) float64 {
-		sizes := over(inner, func(at image.Point) float64 { return math.Abs(p.curvature(at, direction.Mul(pixels))) })
-		return stat.Mean(sizes, nil) + 1e-3
-	}
-	return detail(2) / detail(6)
+func (p plane) detail(step image.Point) float64 {
+	sizes := over(inner, func(at image.Point) float64 { return math.Abs(p.curvature(at, step)) })
+	return stat.Mean(sizes, nil) + 1e-3
 }
 
 // noise is the deviation that Immerkær's mask gives, by its median so that edges do not count.

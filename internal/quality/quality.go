@@ -50,6 +50,8 @@ const (
 	overexposed = "it is overexposed"
 	faint       = "it has too little contrast"
 	blurred     = "it is blurred, or enlarged from too few pixels"
+	smeared     = "it is blurred by motion"
+	turnedAside = "it is turned too far aside"
 	noisy       = "it is too noisy"
 	covered     = "it is covered, or has lost its detail"
 	cutOff      = "too much of the head is outside the picture"
@@ -59,7 +61,8 @@ const (
 )
 
 // Rate judges a portrait by its pixels. The eyes' distance is in the pixels of the photo that it was cut from.
-func Rate(portrait []byte, eyeDistance float64) (r Rating) {
+func Rate(portrait []byte, eyeDistance float64, modelHeight int) (r Rating) {
+	const sharpEnough = 0.78
 	m := measure(portrait)
 	lowContrast := faint
 	if m.brightness < 50 {
@@ -68,12 +71,14 @@ func Rate(portrait []byte, eyeDistance float64) (r Rating) {
 	r.refuseIf(eyeDistance < 8, small)
 	r.refuseIf(m.clipped > 0.6, overexposed)
 	r.refuseIf(m.contrast < 6, lowContrast)
-	r.refuseIf(m.leastSharpness < 0.52, blurred)
+	r.refuseIf(m.sharpness < 0.52, blurred)
+	r.refuseIf(m.sharpness < sharpEnough && m.evenness < 0.4, smeared)
 	r.refuseIf(m.noise > 0.4, noisy)
 
-	// A smear in one direction misleads more than an even blur.
-	smear := 1 + 5*(m.mostSharpness-m.leastSharpness)
-	r.add(smear*(0.78-m.leastSharpness), blurred)
+	// A smear in one direction misleads more than an even blur, and a model that takes few pixels sees less of either.
+	smear := 1 + 3*max(0.8-m.evenness, 0)
+	resolution := min(float64(modelHeight)/Side, 1)
+	r.add(1.2*smear*resolution*resolution*(sharpEnough-m.sharpness), blurred)
 	r.add(0.03*(15-m.contrast), lowContrast)
 	r.add(0.8*(m.noise-0.12), noisy)
 	r.add(min(0.8*(m.blankFace-0.05), 0.2), covered)
@@ -91,6 +96,9 @@ func (r *Rating) AddDetector(score float64, isMisplaced bool) {
 	}
 	r.add(margin, unclear)
 }
+
+// AddPose takes the likeness of a face's landmarks to the template. Two profiles are more alike than two faces from the front.
+func (r *Rating) AddPose(likeness float64) { r.add(min(4*(0.975-likeness), 0.25), turnedAside) }
 
 // AddModel takes how alike the model finds the face and its copies on their side and head, where 1 is a match at
 // FAR 1e-3. Those copies show nobody and keep every flaw, so they score as a stranger with the same flaws would.
