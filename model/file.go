@@ -1,8 +1,6 @@
 package model
 
 import (
-	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,10 +11,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-
-	"github.com/nlpodyssey/safetensors"
+	"strings"
 
 	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/model/internal/weightfile"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -27,12 +25,16 @@ const FormatVersion = 3
 const FileName = "model.safetensors"
 
 const (
-	versionKey  = "gridface.format_version"
 	cardKey     = "gridface.card"
 	checksumKey = "gridface.checksum"
-	scriptName  = "torchscript"
 	peopleName  = "trained_on"
 )
+
+// VersionKey is the entry of a safetensors file's metadata that makes it a gridface model.
+const VersionKey = "gridface.format_version"
+
+// ScriptName is the array that holds the archive of a TorchScript backbone.
+const ScriptName = "torchscript"
 
 // StateName is the array that makes a file a checkpoint.
 const StateName = "train.state"
@@ -82,7 +84,7 @@ func (m *Model) Snapshot() (*File, error) {
 	file := &File{Card: m.Card, TrainedOn: m.TrainedOn}
 	err := m.Run(tensor.Inference, func(s *tensor.Scope) { file.Arrays = m.Weights.Arrays(s) })
 	if err == nil && m.script != nil {
-		file.Arrays[scriptName] = ByteArray(m.script)
+		file.Arrays[ScriptName] = ByteArray(m.script)
 	}
 	return file, err
 }
@@ -90,6 +92,17 @@ func (m *Model) Snapshot() (*File, error) {
 // ByteArray wraps bytes so that a file can hold them.
 func ByteArray(content []byte) tensor.Array {
 	return tensor.Array{DType: tensor.Uint8, Shape: []int{len(content)}, Bytes: content}
+}
+
+// Below returns the arrays whose names have a prefix, without it.
+func Below(prefix string, arrays map[string]tensor.Array) map[string]tensor.Array {
+	found := map[string]tensor.Array{}
+	for name, array := range arrays {
+		if rest, matches := strings.CutPrefix(name, prefix); matches {
+			found[rest] = array
+		}
+	}
+	return found
 }
 
 // Checksum covers the arrays' names and content.
@@ -133,22 +146,22 @@ func (f *File) Write(path string) error {
 	stored.Card.Classes = nil
 	if _, isCheckpoint := f.Arrays[StateName]; isCheckpoint {
 		stored.Arrays[peopleName] = ByteArray(people)
-		return atomicfile.Write(path, stored.serialise)
+		return atomicfile.Write(path, stored.encode)
 	}
 	if len(f.TrainedOn) > 0 || len(f.Card.Classes) > 0 { // first, as the model that is replaced may hold the only copy
 		if err := atomicfile.WriteBytes(path+PeopleEnding, people); err != nil {
 			return err
 		}
 	}
-	return atomicfile.WriteShareable(path, stored.serialise)
+	return atomicfile.WriteShareable(path, stored.encode)
 }
 
-func (f *File) serialise(w io.Writer) error {
+func (f *File) encode(w io.Writer) error {
 	card, err := json.Marshal(f.Card)
 	if err != nil {
 		return err
 	}
-	return serialiseArrays(w, f.Arrays, map[string]string{versionKey: strconv.Itoa(FormatVersion), cardKey: string(card), checksumKey: f.Checksum()})
+	return weightfile.Encode(w, f.Arrays, map[string]string{VersionKey: strconv.Itoa(FormatVersion), cardKey: string(card), checksumKey: f.Checksum()})
 }
 
 // Locate is the path itself, or for a run's folder that of its model.
@@ -162,23 +175,50 @@ func Locate(path string) string {
 // Read loads and checks a model file, or the one in a run's folder.
 func Read(path string) (*File, error) {
 	path = Locate(path)
-	file := &File{Path: path}
-	arrays, metadata, err := ReadArrays(path)
+	start, err := weightfile.ReadStart(path)
 	if err != nil {
 		return nil, err
 	}
-	file.Arrays = arrays
-	if err = file.readMetadata(metadata); err == nil {
-		err = file.readPeople()
+	if err := checkFormat(start); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	content, err := os.ReadFile(path)
 	if err != nil {
+		return nil, err
+	}
+	file := &File{Path: path}
+	if err := file.decode(content); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return file, nil
 }
 
+func checkFormat(start []byte) error {
+	switch weightfile.FormatOf(start) {
+	case weightfile.Safetensors:
+		return nil
+	case weightfile.Zip, weightfile.Pickle:
+		return errors.New("not a gridface model, but perhaps a PyTorch file: convert it with `gridface import`")
+	case weightfile.TooShort:
+		return fmt.Errorf("the file is truncated: it has only %d bytes", len(start))
+	}
+	return errors.New("not a gridface model, which is a safetensors file")
+}
+
+func (f *File) decode(content []byte) error {
+	arrays, metadata, err := weightfile.Decode(content)
+	if err != nil {
+		return err
+	}
+	f.Arrays = arrays
+	if err := f.readMetadata(metadata); err != nil {
+		return err
+	}
+	return f.readPeople()
+}
+
 func (f *File) readMetadata(metadata map[string]string) error {
-	version, err := strconv.Atoi(metadata[versionKey])
+	version, err := strconv.Atoi(metadata[VersionKey])
 	switch {
 	case err != nil || version < 1:
 		return errors.New("not a gridface model, but another program's safetensors file; `gridface import` may convert it")
@@ -198,85 +238,4 @@ func (f *File) readMetadata(metadata map[string]string) error {
 		f.Card.ClassCount = len(f.Card.Classes)
 	}
 	return f.Card.Check()
-}
-
-var storedTypes = map[tensor.DType]safetensors.DType{
-	tensor.Uint8: safetensors.U8, tensor.Int64: safetensors.I64, tensor.Bool: safetensors.BOOL, tensor.Float16: safetensors.F16,
-	tensor.BFloat16: safetensors.BF16, tensor.Float32: safetensors.F32, tensor.Float64: safetensors.F64,
-}
-
-// view adapts an array to the library, whose own view refuses scalars.
-type view struct{ array tensor.Array }
-
-func (v view) DType() safetensors.DType { return storedTypes[v.array.DType] }
-func (v view) Data() []byte             { return v.array.Bytes }
-func (v view) DataLen() uint64          { return uint64(len(v.array.Bytes)) }
-func (v view) Shape() []uint64          { return convert[uint64](v.array.Shape) }
-
-func convert[To, From int | uint64](values []From) []To {
-	converted := make([]To, len(values))
-	for i, value := range values {
-		converted[i] = To(value)
-	}
-	return converted
-}
-
-func serialiseArrays(w io.Writer, arrays map[string]tensor.Array, metadata map[string]string) error {
-	views := make(map[string]view, len(arrays))
-	for name, array := range arrays {
-		views[name] = view{array}
-	}
-	return safetensors.SerializeToWriter(views, metadata, w)
-}
-
-// ReadArrays loads any safetensors file. The arrays point into the file's bytes, so a header cannot make it allocate.
-func ReadArrays(path string) (map[string]tensor.Array, map[string]string, error) {
-	if opening, err := readOpening(path); err != nil {
-		return nil, nil, err
-	} else if !isSafetensors(opening) {
-		return nil, nil, fmt.Errorf("%s: %s", path, describeForeign(opening))
-	}
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	headerSize, header, err := safetensors.ReadMetadata(content)
-	if err != nil {
-		if size := binary.LittleEndian.Uint64(content); size > uint64(len(content)-8) || err.Error() == "metadata incomplete buffer" {
-			return nil, nil, fmt.Errorf("%s: the file is truncated: its header does not match its %d bytes", path, len(content))
-		}
-		return nil, nil, fmt.Errorf("%s: the file is damaged: %w", path, err)
-	}
-	arrays := map[string]tensor.Array{}
-	for name, info := range header.Tensors() {
-		for dtype, stored := range storedTypes {
-			if stored == info.DType {
-				arrays[name] = tensor.Array{DType: dtype, Shape: convert[int](info.Shape), Bytes: content[8+headerSize:][info.DataOffsets[0]:info.DataOffsets[1]]}
-			}
-		}
-	}
-	return arrays, header.Metadata(), nil
-}
-
-func readOpening(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, 9))
-}
-
-func isSafetensors(opening []byte) bool { return len(opening) == 9 && opening[8] == '{' }
-func isZip(opening []byte) bool         { return bytes.HasPrefix(opening, []byte("PK\x03\x04")) }
-func isPickle(opening []byte) bool      { return bytes.HasPrefix(opening, []byte{0x80, 2}) }
-
-func describeForeign(opening []byte) string {
-	switch {
-	case isZip(opening) || isPickle(opening):
-		return "not a gridface model, but perhaps a PyTorch file: convert it with `gridface import`"
-	case len(opening) < 9:
-		return fmt.Sprintf("the file is truncated: it has only %d bytes", len(opening))
-	}
-	return "not a gridface model, which is a safetensors file"
 }

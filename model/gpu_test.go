@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"runtime"
@@ -8,6 +8,10 @@ import (
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/model/export"
+	"github.com/gridface/gridface/model/internal/modeltest"
+	"github.com/gridface/gridface/model/internal/samplefaces"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -16,34 +20,34 @@ func TestAGPUGivesTheVectorsOfACPUAndRunsItsExports(t *testing.T) {
 	for _, backbone := range []string{"small", "googlenet", "mobilefacenet", "iresnet18", "deepid"} {
 		t.Run(backbone, func(t *testing.T) {
 			settings := testkit.Must(config.Load(config.Sources{Set: []string{"input.width=32", "input.height=32", "backbone.name=" + backbone}}))
-			onCPU := testkit.Must(New(Card{Architecture: settings.Architecture}, nil, cpu, 1))
+			onCPU := testkit.Must(model.New(model.Card{Architecture: settings.Architecture}, nil, modeltest.CPU, 1))
 			defer onCPU.Close()
-			testkit.OK(t, cpu.Run(tensor.Inference, func(s *tensor.Scope) { tensortest.Disturb(s, &onCPU.Weights, 0.01) }))
-			vectors := func(m *Model, round int, mirror bool) (all []float32) {
-				for _, features := range testkit.Must(m.FrameFeatures(sampleFaces(m.Input, round, 2), mirror)) {
-					all = slices.Concat(all, Unit(features))
+			testkit.OK(t, modeltest.CPU.Run(tensor.Inference, func(s *tensor.Scope) { tensortest.Disturb(s, &onCPU.Weights, 0.01) }))
+			vectors := func(m *model.Model, round int, mirror bool) (all []float32) {
+				for _, features := range testkit.Must(m.FrameFeatures(samplefaces.Draw(m.Input, round, 2), mirror)) {
+					all = slices.Concat(all, model.Unit(features))
 				}
 				return all
 			}
 
 			for mixed, tolerance := range map[bool]float64{false: 1e-4, true: 0.03} {
-				onGPU := testkit.Must(testkit.Must(onCPU.Snapshot()).Build(Runtime{Device: tensortest.Device, Mixed: mixed, Graphs: true}))
+				onGPU := testkit.Must(testkit.Must(onCPU.Snapshot()).Build(model.Runtime{Device: tensortest.Device, Mixed: mixed, Graphs: true}))
 				defer onGPU.Close()
 				runtime.LockOSThread() // graphs are recorded by a thread that repeats
 				defer runtime.UnlockOSThread()
 				for round := range 6 {
 					testkit.Near(t, vectors(onGPU, round, true), vectors(onCPU, round, true), tolerance)
 				}
-				if onGPU.graphs.Recordings() != 1 {
+				if onGPU.Recordings() != 1 {
 					t.Error("no batch was replayed")
 				}
 			}
 
-			exported, want := testkit.Must(onCPU.Export(TorchScript, false)), vectors(onCPU, 0, false)
+			exported, want := testkit.Must(export.Model(onCPU, export.TorchScript, false)), vectors(onCPU, 0, false)
 			testkit.OK(t, tensor.Run(tensortest.Device, tensor.Inference, func(s *tensor.Scope) {
 				script := tensor.LoadScript(s, exported.Bytes)
 				defer script.Close()
-				testkit.Near(t, script.Forward(s, s.Images(sampleFaces(onCPU.Input, 0, 2), 32, 32)).Floats(s), want, 1e-4)
+				testkit.Near(t, script.Forward(s, s.Images(samplefaces.Draw(onCPU.Input, 0, 2), 32, 32)).Floats(s), want, 1e-4)
 			}))
 		})
 	}

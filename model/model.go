@@ -1,4 +1,4 @@
-// Package model assembles rectifier → backbone → aggregator, and saves, loads, imports and exports it.
+// Package model assembles rectifier → backbone → aggregator, and saves and loads it.
 package model
 
 import (
@@ -89,7 +89,7 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 	m := &Model{Card: card, Runtime: runtime}
 	if base != nil {
 		m.FileVersion = base.Version
-		m.script = base.Arrays[scriptName].Bytes
+		m.script = base.Arrays[ScriptName].Bytes
 		m.TrainedOn = base.TrainedOn
 	}
 	err := runtime.Run(tensor.Inference, func(s *tensor.Scope) {

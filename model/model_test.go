@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"encoding/binary"
@@ -12,45 +12,22 @@ import (
 	"time"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
-	"github.com/gridface/gridface/nn"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/model/internal/modeltest"
+	"github.com/gridface/gridface/model/internal/samplefaces"
 	"github.com/gridface/gridface/tensor"
 )
 
-var cpu = Runtime{Device: tensor.CPU}
-
-// randomModel has a warp that is not the identity, and an aggregator that is not the mean.
-func randomModel(t *testing.T, set ...string) *Model {
-	t.Helper()
-	settings := testkit.Must(config.Load(config.Sources{Set: set}))
-	m := testkit.Must(New(Card{Architecture: settings.Architecture}, nil, cpu, 1))
-	t.Cleanup(m.Close)
-	testkit.OK(t, m.Run(tensor.Training, func(s *tensor.Scope) {
-		tensortest.Disturb(s, &m.Weights, 0.02)
-		tensortest.Disturb(s, &nn.Weights{Stored: m.Weights.Parameters(Rectifier + ".shared")}, 0.3)
-		m.Features(s, s.Images(sampleFaces(m.Input, 9, 4), m.Input.Height, m.Input.Width))
-	}))
-	return m
-}
-
-func vectorsOf(m *Model, faces []byte, setLength int) (all []float32) {
-	frames := testkit.Must(m.FrameFeatures(faces, false))
-	for _, set := range testkit.Must(m.Pool(slices.Collect(slices.Chunk(frames, setLength)))) {
-		all = append(all, testkit.Must(set.Vector, set.Err)...)
-	}
-	return all
-}
-
 func TestEveryBackboneGivesEachParameterAGradient(t *testing.T) {
 	for _, name := range []string{"small", "googlenet", "deepid", "mobilefacenet", "iresnet18", "ir18"} {
-		m := randomModel(t, "backbone.name="+name, "input.width=48", "input.height=48", "backbone.features=20", "rectifier.grid=3")
+		m := modeltest.Random(t, "backbone.name="+name, "input.width=48", "input.height=48", "backbone.features=20", "rectifier.grid=3")
 		testkit.OK(t, m.Run(tensor.Training, func(s *tensor.Scope) {
-			parameters := append(m.Weights.Parameters(Rectifier), m.Weights.Parameters(Backbone)...)
+			parameters := append(m.Weights.Parameters(model.Rectifier), m.Weights.Parameters(model.Backbone)...)
 			for _, p := range parameters {
 				p.Tensor.SetTrainable(s, true)
 			}
-			m.Features(s, s.Images(sampleFaces(m.Input, 0, 3), 48, 48)).Mul(s, s.Normal(3, 20)).Sum(s).Backward(s)
+			m.Features(s, s.Images(samplefaces.Draw(m.Input, 0, 3), 48, 48)).Mul(s, s.Normal(3, 20)).Sum(s).Backward(s)
 			for _, p := range parameters {
 				if size := p.Tensor.Grad(s).Abs(s).Sum(s).Float(s); math.IsNaN(size-size) || size == 0 && len(p.Tensor.Shape()) > 1 {
 					t.Errorf("%s: %s has a gradient of size %v", name, p.Name, size)
@@ -61,29 +38,29 @@ func TestEveryBackboneGivesEachParameterAGradient(t *testing.T) {
 }
 
 func TestAddedModulesStartFromTheBaseModelsOutput(t *testing.T) {
-	base := randomModel(t, "rectifier.grid=0")
+	base := modeltest.Random(t, "rectifier.grid=0")
 	card := base.Card
 	card.Rectifier.Grid, card.Aggregator.Name = 8, "adaptive"
-	larger := testkit.Must(New(card, testkit.Must(base.Snapshot()), cpu, 2))
+	larger := testkit.Must(model.New(card, testkit.Must(base.Snapshot()), modeltest.CPU, 2))
 	defer larger.Close()
-	faces := sampleFaces(base.Input, 0, 6)
-	testkit.Near(t, vectorsOf(larger, faces, 1), vectorsOf(base, faces, 1), 0)
-	testkit.Near(t, vectorsOf(larger, faces, 3), vectorsOf(base, faces, 3), 1e-6)
+	faces := samplefaces.Draw(base.Input, 0, 6)
+	testkit.Near(t, modeltest.Vectors(larger, faces, 1), modeltest.Vectors(base, faces, 1), 0)
+	testkit.Near(t, modeltest.Vectors(larger, faces, 3), modeltest.Vectors(base, faces, 3), 1e-6)
 }
 
 func TestMixedPrecisionStaysClose(t *testing.T) {
-	m := randomModel(t)
-	faces := sampleFaces(m.Input, 0, 2)
-	exact := vectorsOf(m, faces, 1)
+	m := modeltest.Random(t)
+	faces := samplefaces.Draw(m.Input, 0, 2)
+	exact := modeltest.Vectors(m, faces, 1)
 	m.Mixed = true
-	mixed := vectorsOf(m, faces, 1)
+	mixed := modeltest.Vectors(m, faces, 1)
 	if testkit.Near(t, mixed, exact, 0.02); slices.Equal(mixed, exact) {
 		t.Error("bf16 changed nothing")
 	}
 }
 
 func TestBadFilesSayWhatIsWrong(t *testing.T) {
-	m, path := randomModel(t, "backbone.name=deepid", "rectifier.grid=0"), filepath.Join(t.TempDir(), "m.safetensors")
+	m, path := modeltest.Random(t, "backbone.name=deepid", "rectifier.grid=0"), filepath.Join(t.TempDir(), "m.safetensors")
 	testkit.OK(t, testkit.Must(m.Snapshot()).Write(path))
 	good := string(testkit.Must(os.ReadFile(path)))
 	withHeader := func(header string) string {
@@ -102,15 +79,15 @@ func TestBadFilesSayWhatIsWrong(t *testing.T) {
 		{"PK\x03\x04 an archive", "gridface import"},
 		{"<html>Not found</html>", "not a gridface model"},
 	} {
-		_, err := Open(testkit.Write(t, path, bad[0]), cpu)
+		_, err := model.Open(testkit.Write(t, path, bad[0]), modeltest.CPU)
 		testkit.Fails(t, err, path, bad[1])
 	}
 }
 
 func TestOddSets(t *testing.T) {
 	for _, name := range []string{"mean", "adaptive", "paper"} {
-		m := randomModel(t, "aggregator.name="+name, "aggregator.groups=4")
-		f := testkit.Must(m.FrameFeatures(sampleFaces(m.Input, 0, 2), false))
+		m := modeltest.Random(t, "aggregator.name="+name, "aggregator.groups=4")
+		f := testkit.Must(m.FrameFeatures(samplefaces.Draw(m.Input, 0, 2), false))
 		results := testkit.Must(m.Pool([][][]float32{nil, f[:1], slices.Repeat(f[:1], 5), f}))
 		testkit.Fails(t, results[0].Err, "no readable frame")
 		if name == "paper" {
@@ -119,9 +96,9 @@ func TestOddSets(t *testing.T) {
 			testkit.Fails(t, results[3].Err, "at least 4 frames")
 			continue
 		}
-		testkit.Near(t, results[1].Vector, Unit(f[0]), 1e-6)
-		testkit.Near(t, results[2].Vector, Unit(f[0]), 1e-5)
-		testkit.Near(t, Unit(results[3].Vector), results[3].Vector, 1e-6)
+		testkit.Near(t, results[1].Vector, model.Unit(f[0]), 1e-6)
+		testkit.Near(t, results[2].Vector, model.Unit(f[0]), 1e-5)
+		testkit.Near(t, model.Unit(results[3].Vector), results[3].Vector, 1e-6)
 	}
 }
 
@@ -133,8 +110,8 @@ func TestLongVideoTakesBoundedMemory(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	for _, name := range []string{"adaptive", "paper"} {
-		m := randomModel(t, "aggregator.name="+name)
-		loop := testkit.Must(m.FrameFeatures(sampleFaces(m.Input, 0, 16), false))
+		m := modeltest.Random(t, "aggregator.name="+name)
+		loop := testkit.Must(m.FrameFeatures(samplefaces.Draw(m.Input, 0, 16), false))
 		stream, before, live := m.NewStream(100_000, false), heap(), tensor.Live()
 		for i := range 100_000 {
 			testkit.OK(t, stream.Add(slices.Clone(loop[i%16])))
@@ -151,13 +128,13 @@ func BenchmarkAggregation(b *testing.B) {
 	for _, name := range []string{"adaptive", "paper"} {
 		b.Run(name, func(b *testing.B) {
 			settings := testkit.Must(config.Load(config.Sources{Set: []string{"aggregator.name=" + name}}))
-			m := testkit.Must(New(Card{Architecture: settings.Architecture}, nil, cpu, 1))
+			m := testkit.Must(model.New(model.Card{Architecture: settings.Architecture}, nil, modeltest.CPU, 1))
 			defer m.Close()
-			faces := sampleFaces(m.Input, 0, 128)
+			faces := samplefaces.Draw(m.Input, 0, 128)
 			var embedding time.Duration
 			for b.Loop() {
 				began, frames := time.Now(), [][]float32{}
-				for len(frames) < PartFrames {
+				for len(frames) < model.PartFrames {
 					frames = append(frames, testkit.Must(m.FrameFeatures(faces, false))...)
 				}
 				embedding += time.Since(began)

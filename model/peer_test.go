@@ -1,4 +1,4 @@
-package model
+package model_test
 
 import (
 	"fmt"
@@ -9,6 +9,9 @@ import (
 	"github.com/gridface/gridface/gridface"
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
+	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/model/internal/modeltest"
+	"github.com/gridface/gridface/model/internal/samplefaces"
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/nn/backbone"
 	"github.com/gridface/gridface/nn/loss"
@@ -48,7 +51,7 @@ func agreesWithPyTorch(t *testing.T, name string, tolerance float64, prepare fun
 			}
 		})
 		path := filepath.Join(t.TempDir(), "case.safetensors")
-		testkit.OK(t, writeArrays(path, saved, map[string]string{"case": name, "values": "1e-4", "gradients": fmt.Sprint(tolerance)}))
+		testkit.OK(t, modeltest.WriteArrays(path, saved, map[string]string{"case": name, "values": "1e-4", "gradients": fmt.Sprint(tolerance)}))
 		t.Log(testkit.Peer(t, testkit.Torch, "gradients.py", path))
 	})
 }
@@ -64,7 +67,7 @@ func TestWarpAgreesWithPyTorch(t *testing.T) {
 	for n, centred := range map[int]int{1: 0, 4: 1, 8: 0} {
 		agreesWithPyTorch(t, fmt.Sprint("warp ", n, centred), 1e-3, func(s *tensor.Scope, b nn.Builder) (tensors, func() tensors) {
 			x := tensors{
-				"faces": trainable(s, s.Images(sampleFaces(size64, 0, 2), 64, 64).Over(s, 255)), "probe": s.Normal(2, 3, 64, 64),
+				"faces": trainable(s, s.Images(samplefaces.Draw(size64, 0, 2), 64, 64).Over(s, 255)), "probe": s.Normal(2, 3, 64, 64),
 				"residuals": trainable(s, s.Uniform(0.1, 2, n*n, 8)),
 			}
 			return x, func() tensors {
@@ -80,9 +83,9 @@ func TestJointObjectiveAgreesWithPyTorch(t *testing.T) {
 		// In float32 a few ReLUs and maxima tip the other way, which moves a deep network's gradients.
 		agreesWithPyTorch(t, fmt.Sprint("joint 8 ", paper), 0.02, func(s *tensor.Scope, b nn.Builder) (tensors, func() tensors) {
 			c := []config.Rectifier{{Grid: 8, Network: "paper", Shared: true, Centred: true, Gain: 0.1}, {Grid: 8, Network: "paper", Gain: 1}}[paper]
-			rectifier, prior := gridface.NewRectifier(b.At(Rectifier), size64, c), gridface.NewPrior(b.At("prior"), size64, 0.1)
-			net, labels := backbone.New(b.At(Backbone), name, backbone.Shape{Width: 64, Height: 64, Features: 128}), []int{0, 0, 1, 1, 2, 2}
-			x := tensors{"faces": s.Images(sampleFaces(size64, 0, 6), 64, 64), "labels": s.Ints(labels), "probe": s.Normal(6, 128).Times(s, 0.01)}
+			rectifier, prior := gridface.NewRectifier(b.At(model.Rectifier), size64, c), gridface.NewPrior(b.At("prior"), size64, 0.1)
+			net, labels := backbone.New(b.At(model.Backbone), name, backbone.Shape{Width: 64, Height: 64, Features: 128}), []int{0, 0, 1, 1, 2, 2}
+			x := tensors{"faces": s.Images(samplefaces.Draw(size64, 0, 6), 64, 64), "labels": s.Ints(labels), "probe": s.Normal(6, 128).Times(s, 0.01)}
 			return x, func() tensors {
 				h := rectifier.Forward(s, x["faces"])
 				y := h.Warp(s, x["faces"])

@@ -14,6 +14,8 @@ import (
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/model/convert"
+	"github.com/gridface/gridface/model/export"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -53,7 +55,7 @@ func (a *app) importCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			file, err := model.Import(args[0], model.Preprocessing{
+			file, err := convert.Import(args[0], convert.Preprocessing{
 				Input: ifGiven(c, "input-size", input), Mean: ifGiven(c, "mean", mean), Std: ifGiven(c, "std", std), BGR: ifGiven(c, "bgr", bgr),
 			})
 			if err == nil {
@@ -87,7 +89,7 @@ func (a *app) exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "export MODEL --out FILE.pt|.onnx", Short: "Write a model as TorchScript or ONNX", Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
-			format, known := map[string]model.Format{".pt": model.TorchScript, ".onnx": model.ONNX}[strings.ToLower(filepath.Ext(out))]
+			format, known := map[string]export.Format{".pt": export.TorchScript, ".onnx": export.ONNX}[strings.ToLower(filepath.Ext(out))]
 			if !known {
 				return fmt.Errorf("--out %s: end it with .pt for TorchScript or .onnx for ONNX", out)
 			}
@@ -99,7 +101,7 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			defer m.Close()
-			exported, err := m.Export(format, sets || !c.Flags().Changed("sets") && m.Card.Aggregator.Name != "mean")
+			exported, err := export.Model(m, format, sets || !c.Flags().Changed("sets") && m.Card.Aggregator.Name != "mean")
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}

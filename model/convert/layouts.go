@@ -1,4 +1,4 @@
-package model
+package convert
 
 import (
 	"errors"
@@ -8,14 +8,15 @@ import (
 	"strings"
 
 	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn/backbone"
 	"github.com/gridface/gridface/tensor"
 )
 
-type stateArrays = map[string]tensor.Array
+type stateDict = map[string]tensor.Array
 
-// recognise tells a state dict's network from its keys, and returns its weights under our names.
-func recognise(state stateArrays) (c config.Backbone, weights stateArrays, err error) {
+// identify tells a state dict's network from its keys, and returns its weights under our names.
+func identify(state stateDict) (c config.Backbone, weights stateDict, err error) {
 	c = config.Backbone{Mean: 127.5, Std: 127.5}
 	weights = withoutWrappers(state)
 	has := func(name string) bool { _, found := weights[name]; return found }
@@ -43,9 +44,9 @@ func recognise(state stateArrays) (c config.Backbone, weights stateArrays, err e
 }
 
 // withoutWrappers strips the prefixes of DataParallel and of AdaFace's trainer, and drops the latter's classifier.
-func withoutWrappers(state stateArrays) stateArrays {
+func withoutWrappers(state stateDict) stateDict {
 	for _, prefix := range []string{"_orig_mod.", "module.", "model."} {
-		if inner := Below(prefix, state); len(inner) > 0 {
+		if inner := model.Below(prefix, state); len(inner) > 0 {
 			state = inner
 		}
 	}
@@ -53,19 +54,8 @@ func withoutWrappers(state stateArrays) stateArrays {
 	return state
 }
 
-// Below returns the arrays whose names have a prefix, without it.
-func Below(prefix string, arrays map[string]tensor.Array) map[string]tensor.Array {
-	found := map[string]tensor.Array{}
-	for name, array := range arrays {
-		if rest, matches := strings.CutPrefix(name, prefix); matches {
-			found[rest] = array
-		}
-	}
-	return found
-}
-
 // fromAdaFace renames AdaFace's weights to iresnet's.
-func fromAdaFace(state stateArrays) stateArrays {
+func fromAdaFace(state stateDict) stateDict {
 	layers := map[string]string{
 		"input_layer.0": "conv1", "input_layer.1": "bn1", "input_layer.2": "prelu",
 		"output_layer.0": "bn2", "output_layer.3": "fc", "output_layer.4": "features",
@@ -82,7 +72,7 @@ func fromAdaFace(state stateArrays) stateArrays {
 			layers[fmt.Sprintf("body.%d.shortcut_layer.%d", i, j)] = fmt.Sprintf("layer%d.%d.downsample.%d", stage, block, j)
 		}
 	}
-	renamed := stateArrays{}
+	renamed := stateDict{}
 	for name, array := range state {
 		if dot := strings.LastIndex(name, "."); dot > 0 && layers[name[:dot]] != "" {
 			name = layers[name[:dot]] + name[dot:]
@@ -97,7 +87,7 @@ func fromAdaFace(state stateArrays) stateArrays {
 	return renamed
 }
 
-func iresnetName(weights stateArrays, adaFace bool) (string, error) {
+func iresnetName(weights stateDict, adaFace bool) (string, error) {
 	layout := backbone.IResNetLayout{AdaFace: adaFace}
 	for stage := range layout.Blocks {
 		for weights[fmt.Sprintf("layer%d.%d.bn1.weight", stage+1, layout.Blocks[stage])].Shape != nil {

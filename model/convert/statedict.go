@@ -1,4 +1,4 @@
-package model
+package convert
 
 import (
 	"archive/zip"
@@ -47,7 +47,7 @@ func unzip(content []byte) (map[string][]byte, error) {
 	return files, nil
 }
 
-func readZipped(files map[string][]byte) (map[string]tensor.Array, error) {
+func readZipped(files map[string][]byte) (stateDict, error) {
 	if files["data.pkl"] == nil {
 		return nil, errors.New("it is a zip archive, but not one of PyTorch's")
 	}
@@ -55,11 +55,11 @@ func readZipped(files map[string][]byte) (map[string]tensor.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	return stateDict(root.Value, func(key string) []byte { return files["data/"+key] })
+	return extractStateDict(root.Value, func(key string) []byte { return files["data/"+key] })
 }
 
-// readUnzipped reads the format of PyTorch before 1.6: five pickles, the last of which lists the storages that follow.
-func readUnzipped(content []byte) (map[string]tensor.Array, error) {
+// readLegacy reads the format of PyTorch before 1.6: five pickles, the last of which lists the storages that follow.
+func readLegacy(content []byte) (stateDict, error) {
 	var pickles [5]unpickle.Pickle
 	for i := range pickles {
 		var err error
@@ -91,7 +91,7 @@ func readUnzipped(content []byte) (map[string]tensor.Array, error) {
 		storages[key] = content[8:end]
 		content = content[end:]
 	}
-	return stateDict(root.Value, func(key string) []byte { return storages[key] })
+	return extractStateDict(root.Value, func(key string) []byte { return storages[key] })
 }
 
 // describeStorage reads the reference by which a tensor names its data. Both results are empty for any other object.
@@ -115,15 +115,15 @@ func elementSize(class string) int {
 	}[class]
 }
 
-// stateDict takes the tensors of a bare state dict, or of the one in a checkpoint.
-func stateDict(root any, storage func(key string) []byte) (map[string]tensor.Array, error) {
+// extractStateDict takes the tensors of a bare state dict, or of the one in a checkpoint.
+func extractStateDict(root any, storage func(key string) []byte) (stateDict, error) {
 	entries := unpickle.Entries(root)
 	for _, container := range []string{"model", "model_state_dict", "state_dict", "state_dict_backbone"} {
 		if inner := unpickle.Entries(entries[container]); len(inner) > 0 {
 			entries = inner
 		}
 	}
-	arrays := map[string]tensor.Array{}
+	arrays := stateDict{}
 	for name, value := range entries {
 		stored, err := parseTensor(value)
 		if errors.Is(err, errNoTensor) {
