@@ -41,6 +41,10 @@ func (d *Detector) load() error {
 	if err != nil {
 		return data.Fatal{Cause: err}
 	}
+	weights, err := initializers(content)
+	if err != nil {
+		return data.Fatal{Cause: err}
+	}
 	for range runtime.GOMAXPROCS(0) {
 		jobs := d.jobs
 		d.workers.Go(func() {
@@ -52,7 +56,7 @@ func (d *Detector) load() error {
 	}
 	// On a worker, as the layout of packed weights depends on the threads that will use them.
 	return d.onWorker(func() error {
-		return tensor.Run(tensor.CPU, tensor.Inference, func(s *tensor.Scope) { d.net = newYuNet(d.weights.Builder(s, nil), initializers(content)) })
+		return tensor.Run(tensor.CPU, tensor.Inference, func(s *tensor.Scope) { d.net = newYuNet(d.weights.Builder(s, nil), weights) })
 	})
 }
 

@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/internal/onnxpb"
 )
 
 const (
@@ -92,26 +93,15 @@ func download(url string) ([]byte, error) {
 	return verified(response.Body)
 }
 
-// initializers returns the raw float32 weights of an ONNX model, by name. The file has passed its checksum.
-func initializers(model []byte) map[string][]byte {
-	const graph, initializer, name, rawData = 7, 5, 8, 9
+// initializers returns the raw weights of an ONNX model, by name.
+func initializers(content []byte) (map[string][]byte, error) {
+	var model onnxpb.ModelProto
+	if err := proto.Unmarshal(content, &model); err != nil {
+		return nil, fmt.Errorf("%s: %w", fileName, err)
+	}
 	weights := map[string][]byte{}
-	for _, t := range fields(fields(model, graph)[0], initializer) {
-		for _, raw := range fields(t, rawData) {
-			weights[string(fields(t, name)[0])] = raw
-		}
+	for _, initializer := range model.GetGraph().GetInitializer() {
+		weights[initializer.GetName()] = initializer.GetRawData()
 	}
-	return weights
-}
-
-// fields lists a protobuf message's byte fields of one number.
-func fields(message []byte, wanted protowire.Number) (found [][]byte) {
-	for len(message) > 0 {
-		number, kind, tagSize := protowire.ConsumeTag(message)
-		if value, _ := protowire.ConsumeBytes(message[tagSize:]); number == wanted && kind == protowire.BytesType {
-			found = append(found, value)
-		}
-		message = message[tagSize+protowire.ConsumeFieldValue(number, kind, message[tagSize:]):]
-	}
-	return found
+	return weights, nil
 }

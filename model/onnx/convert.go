@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/gridface/gridface/internal/onnxpb"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -22,12 +24,13 @@ type Signature struct {
 
 // converter works back from the output, so that a module's checks on its input are left behind.
 type converter struct {
-	graph               tensor.Graph
-	producers           map[int]*tensor.Node
-	names               map[int]string
-	nodes, initializers message
-	count               int
-	err                 error
+	graph        tensor.Graph
+	producers    map[int]*tensor.Node
+	names        map[int]string
+	nodes        []*onnxpb.NodeProto
+	initializers []*onnxpb.TensorProto
+	count        int
+	err          error
 }
 
 // Convert returns the model's bytes, or an error that names an operator that it cannot translate.
@@ -49,25 +52,31 @@ func Convert(graph tensor.Graph, signature Signature) ([]byte, error) {
 		}
 	}
 	result := c.value(graph.Output)
-	c.nodes = c.nodes.Bytes(1, nodeProto("Identity", []string{result}, outputName, nil))
+	if c.err != nil {
+		return nil, c.err
+	}
+	c.nodes = append(c.nodes, &onnxpb.NodeProto{OpType: new("Identity"), Input: []string{result}, Output: []string{outputName}})
 	model := modelProto(c.nodes, c.initializers, signature)
-	if len(model) > math.MaxInt32 {
+	if proto.Size(model) > math.MaxInt32 {
 		return nil, errors.New("the model is larger than the 2 GiB that an ONNX file can hold; export TorchScript instead")
 	}
-	return model, c.err
+	return proto.Marshal(model)
 }
 
 func isInPlace(op string) bool { return strings.HasSuffix(op, "_") && !strings.HasSuffix(op, "__") }
 
 // value translates whatever a value needs, once, and returns its name. None has the empty name.
 func (c *converter) value(id int) string {
-	name, done := c.names[id]
-	if node := c.producers[id]; node == nil {
-		c.err = errors.New("ONNX cannot express a module that changes its own attributes; export TorchScript instead")
-	} else if !done {
-		name = call{c, node}.translate()
-		c.names[id] = name
+	if name, done := c.names[id]; done {
+		return name
 	}
+	node := c.producers[id]
+	if node == nil {
+		c.err = errors.New("ONNX cannot express a module that changes its own attributes; export TorchScript instead")
+		return ""
+	}
+	name := call{c, node}.translate()
+	c.names[id] = name
 	return name
 }
 
@@ -79,25 +88,25 @@ func (c *converter) fresh() string {
 // emit adds a node. Its arguments are the names of inputs, and attributes.
 func (c *converter) emit(op string, arguments ...any) string {
 	var inputs []string
-	var attributes []attribute
+	var attributes []*onnxpb.AttributeProto
 	for _, argument := range arguments {
 		if name, isInput := argument.(string); isInput {
 			inputs = append(inputs, name)
 		} else {
-			attributes = append(attributes, argument.(attribute))
+			attributes = append(attributes, argument.(attribute).proto())
 		}
 	}
 	for len(inputs) > 0 && inputs[len(inputs)-1] == "" {
 		inputs = inputs[:len(inputs)-1]
 	}
 	output := c.fresh()
-	c.nodes = c.nodes.Bytes(1, nodeProto(op, inputs, output, attributes))
+	c.nodes = append(c.nodes, &onnxpb.NodeProto{OpType: &op, Input: inputs, Output: []string{output}, Attribute: attributes})
 	return output
 }
 
 func (c *converter) constant(a tensor.Array) string {
 	name := c.fresh()
-	c.initializers = c.initializers.Bytes(5, tensorProto(name, a))
+	c.initializers = append(c.initializers, tensorProto(name, a))
 	return name
 }
 
@@ -154,7 +163,12 @@ func (c call) fixed(i int) *tensor.Node {
 func (c call) ints(i int) []int64 { return c.fixed(i).Ints }
 
 // intOr reads an integer or a boolean that may be None.
-func (c call) intOr(i int, absent int64) int64 { return append(slices.Clone(c.ints(i)), absent)[0] }
+func (c call) intOr(i int, absent int64) int64 {
+	if values := c.ints(i); len(values) > 0 {
+		return values[0]
+	}
+	return absent
+}
 
 func (c call) number(i int) float64 {
 	if value := c.fixed(i).Float; value != nil {
@@ -177,7 +191,7 @@ func (c call) as(i int, dtype tensor.DType) string {
 		}
 		return c.float(c.number(i))
 	}
-	return c.emit("Cast", c.in(i), attribute{"to", elementTypes[dtype]})
+	return c.emit("Cast", c.in(i), attribute{"to", int64(elementTypes[dtype])})
 }
 
 // resultType treats Python's integers as int64 tensors.

@@ -21,6 +21,8 @@ var (
 	identities = []string{"contiguous", "clone", "detach", "Int", "NumToTensor", "ScalarImplicit"}
 )
 
+// translate emits the nodes for one operator, and returns the name of their result.
+// Each family reports whether it knows the operator, in the form in which it is called.
 func (c call) translate() string {
 	_, name, _ := strings.Cut(c.Op, "::")
 	if isInPlace(name) {
@@ -28,9 +30,11 @@ func (c call) translate() string {
 	}
 	if op, found := unaryNames[name]; found {
 		return c.emit(op, c.operand(0))
-	} else if op, found := binaryNames[name]; found {
+	}
+	if op, found := binaryNames[name]; found {
 		return c.emit(op, c.operand(0), c.operand(1))
-	} else if slices.Contains(identities, name) {
+	}
+	if slices.Contains(identities, name) {
 		return c.in(0)
 	}
 	for _, family := range []func(string) (string, bool){c.plumbing, c.arithmetic, c.layer, c.rearrangement} {
@@ -120,9 +124,11 @@ func (c call) pads(i int) attribute { return attribute{"pads", slices.Repeat(c.p
 func (c call) layer(name string) (string, bool) {
 	switch name {
 	case "conv2d", "_convolution":
-		groups, transposed := c.intOr(6, 1), false
-		if name == "_convolution" {
-			groups, transposed = c.intOr(8, 1), groups != 0
+		groups := c.intOr(6, 1)
+		transposed := false
+		if name == "_convolution" { // it has transposed and output_padding before groups
+			transposed = c.intOr(6, 0) != 0
+			groups = c.intOr(8, 1)
 		}
 		return c.emit("Conv", c.in(0), c.in(1), c.in(2), attribute{"strides", c.pair(3)}, c.pads(4),
 			attribute{"dilations", c.pair(5)}, attribute{"group", groups}), !transposed && c.rank() == 4
@@ -183,7 +189,8 @@ func (c call) rearrangement(name string) (string, bool) {
 	case "expand": // -1 keeps an axis, and so does broadcasting against 1
 		return c.emit("Expand", c.in(0), c.emit("Abs", c.sizes(1))), true
 	case "flatten":
-		before, after := c.emit("Shape", c.in(0), attribute{"end", c.axis(1)}), c.emit("Shape", c.in(0), attribute{"start", c.axis(2) + 1})
+		before := c.emit("Shape", c.in(0), attribute{"end", c.axis(1)})
+		after := c.emit("Shape", c.in(0), attribute{"start", c.axis(2) + 1})
 		return c.emit("Reshape", c.in(0), c.emit("Concat", before, c.vector(-1), after, attribute{"axis", int64(0)})), true
 	case "unsqueeze":
 		return c.emit("Unsqueeze", c.in(0), c.vector(c.ints(1)...)), true
@@ -202,7 +209,8 @@ func (c call) rearrangement(name string) (string, bool) {
 		all := func(value int64) string { return c.vector(slices.Repeat([]int64{value}, len(c.ints(1)))...) }
 		return c.emit("Slice", c.in(0), all(-1), all(math.MinInt64+1), c.vector(c.ints(1)...), all(-1)), true
 	case "cat":
-		list, arguments := call{c.converter, c.argument(0)}, []any{attribute{"axis", c.intOr(1, 0)}}
+		list := call{c.converter, c.argument(0)}
+		arguments := []any{attribute{"axis", c.intOr(1, 0)}}
 		for i := range list.Inputs {
 			arguments = append(arguments, list.as(i, c.DType))
 		}

@@ -1,23 +1,24 @@
 package onnx
 
 import (
-	"github.com/gridface/gridface/internal/wire"
+	"github.com/gridface/gridface/internal/onnxpb"
 	"github.com/gridface/gridface/tensor"
 )
 
-// The few messages of onnx.proto that an export needs. The numbers are its fields'.
+const irVersion, opset = 8, 17
 
-type message = wire.Message
-
-var elementTypes = map[tensor.DType]int64{
-	tensor.Float32: 1, tensor.Uint8: 2, tensor.Int64: 7, tensor.Bool: 9, tensor.Float16: 10, tensor.Float64: 11, tensor.BFloat16: 16,
+var elementTypes = map[tensor.DType]onnxpb.TensorProto_DataType{
+	tensor.Float32: onnxpb.TensorProto_FLOAT, tensor.Float64: onnxpb.TensorProto_DOUBLE,
+	tensor.Float16: onnxpb.TensorProto_FLOAT16, tensor.BFloat16: onnxpb.TensorProto_BFLOAT16,
+	tensor.Uint8: onnxpb.TensorProto_UINT8, tensor.Int64: onnxpb.TensorProto_INT64, tensor.Bool: onnxpb.TensorProto_BOOL,
 }
 
-func tensorProto(name string, a tensor.Array) (m message) {
+func tensorProto(name string, a tensor.Array) *onnxpb.TensorProto {
+	t := &onnxpb.TensorProto{Name: &name, DataType: new(int32(elementTypes[a.DType])), RawData: a.Bytes}
 	for _, size := range a.Shape {
-		m = m.Ints(1, int64(size))
+		t.Dims = append(t.Dims, int64(size))
 	}
-	return m.Ints(2, elementTypes[a.DType]).Text(8, name).Bytes(9, a.Bytes)
+	return t
 }
 
 // attribute holds an int64, a []int64, a float64 or a string.
@@ -26,46 +27,47 @@ type attribute struct {
 	value any
 }
 
-func (a attribute) proto() message {
-	const kind = 20
-	m := message{}.Text(1, a.name)
+func (a attribute) proto() *onnxpb.AttributeProto {
 	switch value := a.value.(type) {
 	case float64:
-		return m.Float(2, value).Ints(kind, 1)
+		return &onnxpb.AttributeProto{Name: &a.name, Type: onnxpb.AttributeProto_FLOAT.Enum(), F: new(float32(value))}
 	case int64:
-		return m.Ints(3, value).Ints(kind, 2)
+		return &onnxpb.AttributeProto{Name: &a.name, Type: onnxpb.AttributeProto_INT.Enum(), I: &value}
 	case string:
-		return m.Text(4, value).Ints(kind, 3)
+		return &onnxpb.AttributeProto{Name: &a.name, Type: onnxpb.AttributeProto_STRING.Enum(), S: []byte(value)}
 	}
-	return m.Ints(8, a.value.([]int64)...).Ints(kind, 7)
-}
-
-func nodeProto(op string, inputs []string, output string, attributes []attribute) message {
-	m := message{}.Text(1, inputs...).Text(2, output).Text(4, op)
-	for _, a := range attributes {
-		m = m.Bytes(5, a.proto())
-	}
-	return m
+	return &onnxpb.AttributeProto{Name: &a.name, Type: onnxpb.AttributeProto_INTS.Enum(), Ints: a.value.([]int64)}
 }
 
 // valueInfoProto describes a float32 tensor whose axes are sizes, or the names of free ones.
-func valueInfoProto(name string, axes []any) message {
-	var shape message
+func valueInfoProto(name string, axes []any) *onnxpb.ValueInfoProto {
+	shape := &onnxpb.TensorShapeProto{}
 	for _, axis := range axes {
-		if size, fixed := axis.(int); fixed {
-			shape = shape.Bytes(1, message{}.Ints(1, int64(size)))
-		} else {
-			shape = shape.Bytes(1, message{}.Text(2, axis.(string)))
+		dimension := &onnxpb.TensorShapeProto_Dimension{}
+		switch axis := axis.(type) {
+		case int:
+			dimension.Value = &onnxpb.TensorShapeProto_Dimension_DimValue{DimValue: int64(axis)}
+		case string:
+			dimension.Value = &onnxpb.TensorShapeProto_Dimension_DimParam{DimParam: axis}
 		}
+		shape.Dim = append(shape.Dim, dimension)
 	}
-	tensorType := message{}.Ints(1, elementTypes[tensor.Float32]).Bytes(2, shape)
-	return message{}.Text(1, name).Bytes(2, message{}.Bytes(1, tensorType))
+	tensorType := &onnxpb.TypeProto_Tensor{ElemType: new(int32(onnxpb.TensorProto_FLOAT)), Shape: shape}
+	return &onnxpb.ValueInfoProto{Name: &name, Type: &onnxpb.TypeProto{Value: &onnxpb.TypeProto_TensorType{TensorType: tensorType}}}
 }
 
-func modelProto(nodes, initializers message, s Signature) message {
-	const irVersion, opset = 8, 17
-	graph := append(nodes.Text(2, "gridface"), initializers...).
-		Bytes(11, valueInfoProto(inputName, s.Input)).Bytes(12, valueInfoProto(outputName, s.Output))
-	return message{}.Ints(1, irVersion).Text(2, "gridface").Bytes(7, graph).
-		Bytes(8, message{}.Ints(2, opset)).Bytes(14, message{}.Text(1, s.MetadataKey).Text(2, s.Metadata))
+func modelProto(nodes []*onnxpb.NodeProto, initializers []*onnxpb.TensorProto, s Signature) *onnxpb.ModelProto {
+	return &onnxpb.ModelProto{
+		IrVersion:    new(int64(irVersion)),
+		OpsetImport:  []*onnxpb.OperatorSetIdProto{{Version: new(int64(opset))}},
+		ProducerName: new("gridface"),
+		Graph: &onnxpb.GraphProto{
+			Name:        new("gridface"),
+			Node:        nodes,
+			Initializer: initializers,
+			Input:       []*onnxpb.ValueInfoProto{valueInfoProto(inputName, s.Input)},
+			Output:      []*onnxpb.ValueInfoProto{valueInfoProto(outputName, s.Output)},
+		},
+		MetadataProps: []*onnxpb.StringStringEntryProto{{Key: &s.MetadataKey, Value: &s.Metadata}},
+	}
 }
