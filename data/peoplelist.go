@@ -74,6 +74,9 @@ func isNumber(word string) bool { return strings.Trim(word, "0123456789") == "" 
 
 func wordsOf(row textfile.Row) []string { return strings.Fields(strings.Join(row.Fields, " ")) }
 
+// mostNameFields keeps the work on a long row in proportion to it. A longer name must have its line to itself.
+const mostNameFields = 32
+
 // namesIn lists the names that a row may stand for, the most literal first.
 func namesIn(row textfile.Row) (names []string) {
 	if unquoted, err := strconv.Unquote(row.Text); err == nil && strings.HasPrefix(row.Text, `"`) {
@@ -81,7 +84,7 @@ func namesIn(row textfile.Row) (names []string) {
 	}
 	names = append(names, row.Text, strings.TrimSpace(row.Text))
 	// "Ann Lee 5" is Ann Lee before it is Ann.
-	for count := len(row.Fields); count > 0; count-- {
+	for count := min(len(row.Fields), mostNameFields); count > 0; count-- {
 		names = append(names, strings.Join(row.Fields[:count], " "), strings.Join(row.Fields[:count], ", "))
 	}
 	if words := wordsOf(row); len(words) > 1 && isNumber(words[1]) {

@@ -83,10 +83,13 @@ func (f *File) Build(runtime Runtime) (*Model, error) {
 func (m *Model) Snapshot() (*File, error) {
 	file := &File{Card: m.Card, TrainedOn: m.TrainedOn}
 	err := m.Run(tensor.Inference, func(s *tensor.Scope) { file.Arrays = m.Weights.Arrays(s) })
-	if err == nil && m.script != nil {
+	if err != nil {
+		return nil, err
+	}
+	if m.script != nil {
 		file.Arrays[ScriptName] = ByteArray(m.script)
 	}
-	return file, err
+	return file, nil
 }
 
 // ByteArray wraps bytes so that a file can hold them.

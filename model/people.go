@@ -126,10 +126,10 @@ func (f *File) readPeople() error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) { // the model was passed on, or is another user's
 		return nil
 	}
-	if err == nil {
-		err = f.decodePeople(content)
-	}
 	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if err := f.decodePeople(content); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

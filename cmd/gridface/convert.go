@@ -32,8 +32,8 @@ func parseSize(text string) (size config.Input, err error) {
 	if !found {
 		height = width
 	}
-	if _, err := fmt.Sscanf(width+" "+height+"\n", "%d %d\n", &size.Width, &size.Height); err != nil ||
-		min(size.Width, size.Height) < 32 || max(size.Width, size.Height) > 1024 {
+	_, err = fmt.Sscanf(width+" "+height+"\n", "%d %d\n", &size.Width, &size.Height)
+	if err != nil || min(size.Width, size.Height) < 32 || max(size.Width, size.Height) > 1024 {
 		return size, fmt.Errorf("--input-size %s: write the width, then the height, each from 32 to 1024, as 96x112", text)
 	}
 	return size, nil
@@ -49,19 +49,19 @@ func (a *app) importCommand() *cobra.Command {
 		Long:  "Convert an arcface_torch or AdaFace checkpoint, or any TorchScript module.\nTorchScript is code: import it only from a source that you trust.",
 		RunE: func(c *cobra.Command, args []string) error {
 			input, err := parseSize(size)
-			if err == nil {
-				err = a.claim(out, out+model.PeopleEnding)
-			}
 			if err != nil {
+				return err
+			}
+			if err := a.claim(out, out+model.PeopleEnding); err != nil {
 				return err
 			}
 			file, err := convert.Import(args[0], convert.Preprocessing{
 				Input: ifGiven(c, "input-size", input), Mean: ifGiven(c, "mean", mean), Std: ifGiven(c, "std", std), BGR: ifGiven(c, "bgr", bgr),
 			})
-			if err == nil {
-				err = file.Write(out)
-			}
 			if err != nil {
+				return err
+			}
+			if err := file.Write(out); err != nil {
 				return err
 			}
 			// The training people of a model that this one replaces are not its own.
@@ -69,7 +69,8 @@ func (a *app) importCommand() *cobra.Command {
 				return err
 			}
 			return a.print(file.Card, func(w io.Writer) {
-				b, order := file.Card.Backbone, map[bool]string{false: "RGB", true: "BGR"}
+				b := file.Card.Backbone
+				order := map[bool]string{false: "RGB", true: "BGR"}
 				fmt.Fprintf(w, "%s: %s, from %d×%d %s as (pixel − %g) / %g to %d values\n",
 					out, b.Name, file.Card.Input.Width, file.Card.Input.Height, order[b.BGR], b.Mean, b.Std, b.Features)
 			})
@@ -101,7 +102,10 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			defer m.Close()
-			exported, err := export.Model(m, format, sets || !c.Flags().Changed("sets") && m.Card.Aggregator.Name != "mean")
+			if !c.Flags().Changed("sets") {
+				sets = m.Card.Aggregator.Name != "mean"
+			}
+			exported, err := export.Model(m, format, sets)
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}

@@ -3,7 +3,6 @@ package unpickle
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -65,54 +64,11 @@ func Load(content []byte) (loaded Pickle, err error) {
 		loaded.Persistent = append(loaded.Persistent, object)
 		return object, nil
 	}
-	if loaded.Value, err = unpickler.Load(); err != nil {
-		err = fmt.Errorf("its pickle is damaged: %w", err)
+	loaded.Value, err = unpickler.Load()
+	if err != nil {
+		return loaded, fmt.Errorf("its pickle is damaged: %w", err)
 	}
-	return loaded, err
-}
-
-// The opcodes by what follows them: bytes, a length of so many bytes and then data, or lines.
-var (
-	fixedArguments = map[int]string{1: "Khq\x80\x82", 2: "M\x83", 4: "Jjr\x84", 8: "G"}
-	sizedArguments = map[int]string{1: "UC\x8a\x8c", 4: "TBX\x8b", 8: "\x8d\x8e\x96\x95"}
-	lineArguments  = map[int]string{1: "ILSVFgpP", 2: "ci"}
-)
-
-// measure finds a pickle's end. The library allocates whatever a length claims, so each is checked here first.
-func measure(content []byte) (int, error) {
-	const stop, frame = '.', 0x95
-	byOpcode := func(table map[int]string) (counts [256]int) {
-		for count, opcodes := range table {
-			for _, opcode := range []byte(opcodes) {
-				counts[opcode] = count
-			}
-		}
-		return counts
-	}
-	fixed, sized, lines := byOpcode(fixedArguments), byOpcode(sizedArguments), byOpcode(lineArguments)
-	for at := 0; at < len(content); {
-		opcode := content[at]
-		if at++; opcode == stop {
-			return at, nil
-		}
-		at += fixed[opcode] + sized[opcode]
-		if at > len(content) {
-			break
-		}
-		var length uint64
-		for i := range sized[opcode] {
-			length = length<<8 | uint64(content[at-1-i])
-		}
-		if length > uint64(len(content)-at) {
-			break
-		} else if opcode != frame {
-			at += int(length)
-		}
-		for range lines[opcode] {
-			at += bytes.IndexByte(content[at:], '\n') + 1
-		}
-	}
-	return 0, errors.New("the file is truncated: its pickle claims more than it holds")
+	return loaded, nil
 }
 
 // Items lists a tuple or a list. Anything else has none.

@@ -13,22 +13,22 @@ import (
 	"github.com/gridface/gridface/tensor"
 )
 
-type stateDict = map[string]tensor.Array
-
 // identify tells a state dict's network from its keys, and returns its weights under our names.
 func identify(state stateDict) (c config.Backbone, weights stateDict, err error) {
 	c = config.Backbone{Mean: 127.5, Std: 127.5}
 	weights = withoutWrappers(state)
-	has := func(name string) bool { _, found := weights[name]; return found }
 	last := "fc.weight"
 	switch {
-	case has("conv_sep.layers.0.weight"):
-		c.Name, last = "mobilefacenet", "features.layers.2.weight"
-	case has("input_layer.0.weight"):
-		c.BGR, weights = true, fromAdaFace(weights)
+	case has(weights, "conv_sep.layers.0.weight"):
+		c.Name = "mobilefacenet"
+		last = "features.layers.2.weight"
+	case has(weights, "input_layer.0.weight"):
+		c.BGR = true
+		weights = fromAdaFace(weights)
 		fallthrough
-	case has("layer1.0.bn1.weight"):
-		if c.Name, err = iresnetName(weights, c.BGR); err != nil {
+	case has(weights, "layer1.0.bn1.weight"):
+		c.Name, err = iresnetName(weights, c.BGR)
+		if err != nil {
 			return c, nil, err
 		}
 	default:
@@ -41,6 +41,11 @@ func identify(state stateDict) (c config.Backbone, weights stateDict, err error)
 	}
 	c.Features = weights[last].Shape[0]
 	return c, weights, nil
+}
+
+func has(state stateDict, name string) bool {
+	_, found := state[name]
+	return found
 }
 
 // withoutWrappers strips the prefixes of DataParallel and of AdaFace's trainer, and drops the latter's classifier.
@@ -61,9 +66,10 @@ func fromAdaFace(state stateDict) stateDict {
 		"output_layer.0": "bn2", "output_layer.3": "fc", "output_layer.4": "features",
 	}
 	stage, block := 1, 0
-	for i := 0; state[fmt.Sprintf("body.%d.res_layer.0.weight", i)].Shape != nil; i, block = i+1, block+1 {
-		if state[fmt.Sprintf("body.%d.shortcut_layer.0.weight", i)].Shape != nil {
-			stage, block = stage+1, 0
+	for i := 0; has(state, fmt.Sprintf("body.%d.res_layer.0.weight", i)); i++ {
+		if has(state, fmt.Sprintf("body.%d.shortcut_layer.0.weight", i)) {
+			stage++
+			block = 0
 		}
 		for j, name := range []string{"bn1", "conv1", "bn2", "prelu", "conv2", "bn3"} {
 			layers[fmt.Sprintf("body.%d.res_layer.%d", i, j)] = fmt.Sprintf("layer%d.%d.%s", stage, block, name)
@@ -71,6 +77,7 @@ func fromAdaFace(state stateDict) stateDict {
 		for j := range 2 {
 			layers[fmt.Sprintf("body.%d.shortcut_layer.%d", i, j)] = fmt.Sprintf("layer%d.%d.downsample.%d", stage, block, j)
 		}
+		block++
 	}
 	renamed := stateDict{}
 	for name, array := range state {
@@ -80,7 +87,7 @@ func fromAdaFace(state stateDict) stateDict {
 		renamed[name] = array
 	}
 	// Its last normalisation has no scale or shift of its own.
-	if shape := renamed["features.running_mean"].Shape; len(shape) == 1 && renamed["features.weight"].Shape == nil {
+	if shape := renamed["features.running_mean"].Shape; len(shape) == 1 && !has(renamed, "features.weight") {
 		renamed["features.weight"] = tensor.FloatArray(slices.Repeat([]float32{1}, shape[0]), shape...)
 		renamed["features.bias"] = tensor.FloatArray(make([]float32, shape[0]), shape...)
 	}
@@ -90,7 +97,7 @@ func fromAdaFace(state stateDict) stateDict {
 func iresnetName(weights stateDict, adaFace bool) (string, error) {
 	layout := backbone.IResNetLayout{AdaFace: adaFace}
 	for stage := range layout.Blocks {
-		for weights[fmt.Sprintf("layer%d.%d.bn1.weight", stage+1, layout.Blocks[stage])].Shape != nil {
+		for has(weights, fmt.Sprintf("layer%d.%d.bn1.weight", stage+1, layout.Blocks[stage])) {
 			layout.Blocks[stage]++
 		}
 	}

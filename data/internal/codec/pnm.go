@@ -119,6 +119,9 @@ func (p *pnm) raster(size int) ([]byte, error) {
 
 // samples returns a function that gives the next sample each time. In the bitmaps, 1 is black.
 func (p *pnm) samples() (next func() int, err error) {
+	if p.kind <= '3' && len(p.rest) < p.width*p.height*p.channels { // in text, each takes a byte or more
+		return nil, errTooFewPixels
+	}
 	switch p.kind {
 	case '1':
 		return func() int { return 1 - p.number(1)&1 }, nil

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 
 	"github.com/nlpodyssey/safetensors"
 
@@ -50,6 +52,9 @@ func Decode(content []byte) (arrays map[string]tensor.Array, metadata map[string
 	body := content[lengthBytes+headerSize:]
 	arrays = map[string]tensor.Array{}
 	for name, info := range header.Tensors() {
+		if slices.ContainsFunc(info.Shape, func(size uint64) bool { return size > math.MaxInt }) {
+			return nil, nil, fmt.Errorf("the file is damaged: the shape of %s is not valid", name)
+		}
 		for dtype, stored := range storedTypes {
 			if stored == info.DType {
 				arrays[name] = tensor.Array{DType: dtype, Shape: castAll[int](info.Shape), Bytes: body[info.DataOffsets[0]:info.DataOffsets[1]]}
