@@ -1,4 +1,4 @@
-// Package wire builds protocol buffer messages field by field, for formats of which only a few messages are needed.
+// Package wire builds protocol buffer messages field by field, for the few that a TensorBoard event needs.
 package wire
 
 import (
@@ -15,12 +15,9 @@ func (m Message) Bytes(field protowire.Number, value []byte) Message {
 	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), value)
 }
 
-// Text adds strings.
-func (m Message) Text(field protowire.Number, values ...string) Message {
-	for _, value := range values {
-		m = m.Bytes(field, []byte(value))
-	}
-	return m
+// Text adds a string.
+func (m Message) Text(field protowire.Number, value string) Message {
+	return m.Bytes(field, []byte(value))
 }
 
 // Ints adds integers.
