@@ -43,7 +43,8 @@ func TestAGPUGivesTheVectorsOfACPUAndRunsItsExports(t *testing.T) {
 				}
 			}
 
-			exported, want := testkit.Must(export.Model(onCPU, export.TorchScript, false)), vectors(onCPU, 0, false)
+			exported := testkit.Must(export.Model(onCPU, export.TorchScript, false))
+			want := vectors(onCPU, 0, false)
 			testkit.OK(t, tensor.Run(tensortest.Device, tensor.Inference, func(s *tensor.Scope) {
 				script := tensor.LoadScript(s, exported.Bytes)
 				defer script.Close()

@@ -40,7 +40,8 @@ func TestEveryBackboneGivesEachParameterAGradient(t *testing.T) {
 func TestAddedModulesStartFromTheBaseModelsOutput(t *testing.T) {
 	base := modeltest.Random(t, "rectifier.grid=0")
 	card := base.Card
-	card.Rectifier.Grid, card.Aggregator.Name = 8, "adaptive"
+	card.Rectifier.Grid = 8
+	card.Aggregator.Name = "adaptive"
 	larger := testkit.Must(model.New(card, testkit.Must(base.Snapshot()), modeltest.CPU, 2))
 	defer larger.Close()
 	faces := samplefaces.Draw(base.Input, 0, 6)
@@ -54,13 +55,15 @@ func TestMixedPrecisionStaysClose(t *testing.T) {
 	exact := modeltest.Vectors(m, faces, 1)
 	m.Mixed = true
 	mixed := modeltest.Vectors(m, faces, 1)
-	if testkit.Near(t, mixed, exact, 0.02); slices.Equal(mixed, exact) {
+	testkit.Near(t, mixed, exact, 0.02)
+	if slices.Equal(mixed, exact) {
 		t.Error("bf16 changed nothing")
 	}
 }
 
 func TestBadFilesSayWhatIsWrong(t *testing.T) {
-	m, path := modeltest.Random(t, "backbone.name=deepid", "rectifier.grid=0"), filepath.Join(t.TempDir(), "m.safetensors")
+	m := modeltest.Random(t, "backbone.name=deepid", "rectifier.grid=0")
+	path := filepath.Join(t.TempDir(), "m.safetensors")
 	testkit.OK(t, testkit.Must(m.Snapshot()).Write(path))
 	good := string(testkit.Must(os.ReadFile(path)))
 	withHeader := func(header string) string {
@@ -112,7 +115,9 @@ func TestLongVideoTakesBoundedMemory(t *testing.T) {
 	for _, name := range []string{"adaptive", "paper"} {
 		m := modeltest.Random(t, "aggregator.name="+name)
 		loop := testkit.Must(m.FrameFeatures(samplefaces.Draw(m.Input, 0, 16), false))
-		stream, before, live := m.NewStream(100_000, false), heap(), tensor.Live()
+		stream := m.NewStream(100_000, false)
+		before := heap()
+		live := tensor.Live()
 		for i := range 100_000 {
 			testkit.OK(t, stream.Add(slices.Clone(loop[i%16])))
 		}
@@ -133,7 +138,8 @@ func BenchmarkAggregation(b *testing.B) {
 			faces := samplefaces.Draw(m.Input, 0, 128)
 			var embedding time.Duration
 			for b.Loop() {
-				began, frames := time.Now(), [][]float32{}
+				began := time.Now()
+				frames := [][]float32{}
 				for len(frames) < model.PartFrames {
 					frames = append(frames, testkit.Must(m.FrameFeatures(faces, false))...)
 				}

@@ -41,7 +41,8 @@ func agreesWithPyTorch(t *testing.T, name string, tolerance float64, prepare fun
 			total := s.Zeros()
 			total.SetTrainable(s, true)
 			for name, y := range run() {
-				saved["y."+name], total = y.Array(s), total.Add(s, y.Sum(s))
+				saved["y."+name] = y.Array(s)
+				total = total.Add(s, y.Sum(s))
 			}
 			total.Backward(s)
 			for name, source := range sources {
@@ -83,8 +84,10 @@ func TestJointObjectiveAgreesWithPyTorch(t *testing.T) {
 		// In float32 a few ReLUs and maxima tip the other way, which moves a deep network's gradients.
 		agreesWithPyTorch(t, fmt.Sprint("joint 8 ", paper), 0.02, func(s *tensor.Scope, b nn.Builder) (tensors, func() tensors) {
 			c := []config.Rectifier{{Grid: 8, Network: "paper", Shared: true, Centred: true, Gain: 0.1}, {Grid: 8, Network: "paper", Gain: 1}}[paper]
-			rectifier, prior := gridface.NewRectifier(b.At(model.Rectifier), size64, c), gridface.NewPrior(b.At("prior"), size64, 0.1)
-			net, labels := backbone.New(b.At(model.Backbone), name, backbone.Shape{Width: 64, Height: 64, Features: 128}), []int{0, 0, 1, 1, 2, 2}
+			rectifier := gridface.NewRectifier(b.At(model.Rectifier), size64, c)
+			prior := gridface.NewPrior(b.At("prior"), size64, 0.1)
+			net := backbone.New(b.At(model.Backbone), name, backbone.Shape{Width: 64, Height: 64, Features: 128})
+			labels := []int{0, 0, 1, 1, 2, 2}
 			x := tensors{"faces": s.Images(samplefaces.Draw(size64, 0, 6), 64, 64), "labels": s.Ints(labels), "probe": s.Normal(6, 128).Times(s, 0.01)}
 			return x, func() tensors {
 				h := rectifier.Forward(s, x["faces"])
@@ -98,7 +101,8 @@ func TestJointObjectiveAgreesWithPyTorch(t *testing.T) {
 		})
 	}
 	agreesWithPyTorch(t, "denoise", 1e-4, func(s *tensor.Scope, b nn.Builder) (tensors, func() tensors) {
-		prior, x := gridface.NewPrior(b.At("prior"), size64, 0.1), tensors{"images": s.Uniform(1, 2, 3, 64, 64), "probe": s.Normal(2, 3, 64, 64)}
+		prior := gridface.NewPrior(b.At("prior"), size64, 0.1)
+		x := tensors{"images": s.Uniform(1, 2, 3, 64, 64), "probe": s.Normal(2, 3, 64, 64)}
 		return x, func() tensors { return tensors{"denoised": prior.Denoise(s, x["images"]).Mul(s, x["probe"])} }
 	})
 }
@@ -131,7 +135,9 @@ func TestOptimisersAgreeWithPyTorch(t *testing.T) {
 			start := s.Normal(3, 5, 3, 3)
 			return tensors{"start": start}, func() tensors {
 				w := trainable(s, start.ChannelsLast(s))
-				weights, first, second := []tensor.Tensor{w}, []tensor.Tensor{w.ZerosLike(s)}, []tensor.Tensor{w.ZerosLike(s)}
+				weights := []tensor.Tensor{w}
+				first := []tensor.Tensor{w.ZerosLike(s)}
+				second := []tensor.Tensor{w.ZerosLike(s)}
 				for step := range 5 {
 					w.Cos(s).Sum(s).Backward(s)
 					if update := (tensor.Update{Rate: 0.05, Decay: 0.1, Momentum: 0.9, Step: step + 1}); adam == 1 {

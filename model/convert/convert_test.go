@@ -27,7 +27,8 @@ func TestImportsGivePyTorchsEmbeddings(t *testing.T) {
 	if os.Getenv("CI") != "" { // gigabytes of weights
 		maps.Copy(names, map[string]string{"r34": "iresnet34", "r50": "iresnet50", "r100": "iresnet100", "ada50": "ir50"})
 	}
-	folder, faces := t.TempDir(), samplefaces.Draw(size112, 0, 2)
+	folder := t.TempDir()
+	faces := samplefaces.Draw(size112, 0, 2)
 	testkit.OK(t, modeltest.WriteArrays(filepath.Join(folder, "faces.safetensors"), stateDict{"faces": modeltest.Planar(t, faces, size112)}, nil))
 	args := []string{folder}
 	for layout := range names {
@@ -38,7 +39,8 @@ func TestImportsGivePyTorchsEmbeddings(t *testing.T) {
 
 	for layout, name := range names {
 		t.Run(layout, func(t *testing.T) {
-			source, converted := filepath.Join(folder, layout+".pt"), filepath.Join(t.TempDir(), "m")
+			source := filepath.Join(folder, layout+".pt")
+			converted := filepath.Join(t.TempDir(), "m")
 			testkit.OK(t, testkit.Must(Import(source, Preprocessing{Input: &size112})).Write(converted))
 			m := testkit.Must(model.Open(converted, modeltest.CPU))
 			defer m.Close()

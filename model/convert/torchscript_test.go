@@ -43,7 +43,9 @@ func TestFusedTorchScriptStaysClose(t *testing.T) {
 		}))
 		return values
 	}
-	plain, fused, inBytes := vectors(modeltest.CPU, true), vectors(modeltest.CPU, false), vectors(model.Runtime{Device: tensor.CPU, Int8: true}, false)
+	plain := vectors(modeltest.CPU, true)
+	fused := vectors(modeltest.CPU, false)
+	inBytes := vectors(model.Runtime{Device: tensor.CPU, Int8: true}, false)
 	testkit.Near(t, fused, plain, 1e-5)
 	testkit.Near(t, inBytes, plain, 0.04)
 	if slices.Equal(inBytes, fused) {
@@ -62,7 +64,8 @@ func TestOwnExportImportsAgain(t *testing.T) {
 
 func TestATraceWithPReLURunsInMixedPrecision(t *testing.T) {
 	file := testkit.Must(Import(testkit.Data(t, "faults/models/prelu-traced.pt"), Preprocessing{Input: &config.Input{Width: 64, Height: 64}}))
-	exact, mixed := testkit.Must(file.Build(modeltest.CPU)), testkit.Must(file.Build(model.Runtime{Device: tensor.CPU, Mixed: true}))
+	exact := testkit.Must(file.Build(modeltest.CPU))
+	mixed := testkit.Must(file.Build(model.Runtime{Device: tensor.CPU, Mixed: true}))
 	defer exact.Close()
 	defer mixed.Close()
 	faces := samplefaces.Draw(exact.Input, 0, 2)

@@ -59,7 +59,8 @@ func Planar(t *testing.T, faces []byte, size config.Input) (a tensor.Array) {
 
 // CheckExports runs both exports in their real runtimes, on inputs of the given leading shapes.
 func CheckExports(t *testing.T, m *model.Model, shapes ...[]int) {
-	folder, saved := t.TempDir(), map[string]tensor.Array{}
+	folder := t.TempDir()
+	saved := map[string]tensor.Array{}
 	for i, shape := range shapes {
 		faces := samplefaces.Draw(m.Input, 7, tensor.Elements(shape))
 		x := Planar(t, faces, m.Input)
