@@ -51,6 +51,7 @@ func FuzzPeopleFile(f *testing.F) {
 	names := []string{"Ann Lee", "Jos\xe9"}
 	f.Add(testkit.Must((&File{Card: Card{Classes: names}, TrainedOn: NameSet{}.With(names)}).encodePeople()), 2)
 	f.Add([]byte(`{"format_version":2}`), 0)
+	f.Add([]byte(`{"nAme_hAshes":"0000"}`), 2) // a part of a hash, which would shift all that are added
 	f.Fuzz(func(t *testing.T, content []byte, classCount int) {
 		testkit.InProportion(t, len(content), func() {
 			file := File{Card: Card{ClassCount: classCount}}

@@ -97,6 +97,9 @@ func (f *File) decodePeople(content []byte) error {
 	if stored.Version > peopleVersion {
 		return fmt.Errorf("the list of training people has format version %d, newer than this program's %d: upgrade gridface", stored.Version, peopleVersion)
 	}
+	if len(stored.TrainedOn)%hashSize != 0 {
+		return errors.New("the list of training people is damaged: it ends within a name's hash")
+	}
 	f.TrainedOn = stored.TrainedOn
 	if len(stored.Classes) == f.Card.ClassCount {
 		for _, name := range stored.Classes {
