@@ -97,6 +97,9 @@ func (f *File) decodePeople(content []byte) error {
 	if stored.Version > peopleVersion {
 		return fmt.Errorf("the list of training people has format version %d, newer than this program's %d: upgrade gridface", stored.Version, peopleVersion)
 	}
+	if len(stored.TrainedOn)%hashSize != 0 {
+		return errors.New("the list of training people is damaged: it ends within a name's hash")
+	}
 	f.TrainedOn = stored.TrainedOn
 	if len(stored.Classes) == f.Card.ClassCount {
 		for _, name := range stored.Classes {
@@ -126,10 +129,10 @@ func (f *File) readPeople() error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) { // the model was passed on, or is another user's
 		return nil
 	}
-	if err == nil {
-		err = f.decodePeople(content)
-	}
 	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if err := f.decodePeople(content); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

@@ -28,7 +28,7 @@ func (s *Scope) fixedArithmetic() (fused.Arithmetic, bool) {
 
 // FrozenConv is a convolution and its activation whose weights no longer change, prepared for a device and precision.
 type FrozenConv struct {
-	fused        *fused.FixedConv // or else the rest
+	fused        *fused.FrozenConv // or else the rest
 	weight, bias Tensor
 	geometry     Conv
 	activation   Activation
@@ -39,7 +39,7 @@ func NewFrozenConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FrozenC
 	s.enter()
 	weight, c = widenGroups(s, weight, c)
 	if arithmetic, ok := s.fixedArithmetic(); ok {
-		conv, err := fused.NewFixedConv(weight.pointer(), bias.pointer(), shim.Handle(a.Slopes.optional()), a.ReLU, c, arithmetic)
+		conv, err := fused.NewFrozenConv(weight.pointer(), bias.pointer(), shim.Handle(a.Slopes.optional()), a.ReLU, c, arithmetic)
 		must(err)
 		return &FrozenConv{fused: conv}
 	}

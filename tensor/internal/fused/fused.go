@@ -75,24 +75,24 @@ const (
 	Int8     Arithmetic = C.GF_INT8
 )
 
-// FixedConv is a convolution, a bias and an activation whose weights no longer change.
-type FixedConv struct{ c unsafe.Pointer }
+// FrozenConv is a convolution, a bias and an activation whose weights no longer change.
+type FrozenConv struct{ c unsafe.Pointer }
 
-// NewFixedConv prepares one. The slopes may be nil.
-func NewFixedConv(weight, bias, slopes shim.Handle, relu bool, conv Conv, in Arithmetic) (*FixedConv, error) {
+// NewFrozenConv prepares one. The slopes may be nil.
+func NewFrozenConv(weight, bias, slopes shim.Handle, relu bool, conv Conv, in Arithmetic) (*FrozenConv, error) {
 	var c unsafe.Pointer
 	err := failure(C.gf_fixed_new(weight, bias, slopes, flag(relu), conv.c(), C.int(in), &c))
-	return &FixedConv{c}, err
+	return &FrozenConv{c}, err
 }
 
 // Apply may be called from many threads.
-func (f *FixedConv) Apply(x shim.Handle) (out shim.Handle, err error) {
+func (f *FrozenConv) Apply(x shim.Handle) (out shim.Handle, err error) {
 	err = failure(C.gf_fixed_apply(f.c, x, &out))
 	return out, err
 }
 
 // Free ends it.
-func (f *FixedConv) Free() { C.gf_fixed_free(f.c) }
+func (f *FrozenConv) Free() { C.gf_fixed_free(f.c) }
 
 // FixScript makes a copy of a module for inference, and counts the convolutions that are fixed ones in it.
 func FixScript(script shim.Script, in Arithmetic) (fixed shim.Script, convolutions int, err error) {
