@@ -13,6 +13,7 @@ import (
 
 	"github.com/kovidgoyal/imaging"
 
+	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/face"
 	"github.com/gridface/gridface/internal/damage"
@@ -38,11 +39,12 @@ func newSurvey(b *testing.B, options face.Options) survey {
 	if *measuredModel == "" || root == "" {
 		b.Skip("it needs -model and FACE_DATA")
 	}
-	options.Set = append(options.Set, "detector.path="+filepath.Join(root, "models/face_detection_yunet_2023mar.onnx"))
+	options.Set = slices.Insert(options.Set, 0, "detector.path="+filepath.Join(root, "models/face_detection_yunet_2023mar.onnx"))
 	r := testkit.Must(face.Open(*measuredModel, options))
 	b.Cleanup(r.Close)
+	landmarks := testkit.Must(data.ReadLandmarks(filepath.Join(root, "lfw/landmarks.csv")))
 	list := filepath.Join(root, "lfw/people"+*measuredSplit+".txt")
-	return survey{r, testkit.Must(data.FindPeople(filepath.Join(root, "lfw/images"), list, nil))}
+	return survey{r, testkit.Must(data.FindPeople(filepath.Join(root, "lfw/images"), list, landmarks))}
 }
 
 // sample is a subject, or why there is none, and its person.
@@ -131,6 +133,21 @@ func BenchmarkRatesOfSpoiltPhotos(b *testing.B) {
 				}))
 			})
 		}
+	}
+}
+
+// BenchmarkRatesOfCropsWithoutDetector cuts spoilt photos by the clean ones' landmarks, so turned ones stay turned.
+func BenchmarkRatesOfCropsWithoutDetector(b *testing.B) {
+	for _, kind := range damage.Common {
+		b.Run(kind.Name, func(b *testing.B) {
+			s := newSurvey(b, face.Options{Aligned: true, Set: []string{"detector.path=none"}})
+			photos, size := s.firstPhotos(*photosPerKind, 2), config.Input{Width: 112, Height: 112}
+			s.report(b, s.embed(b, photos, func(photo image.Image, i int) image.Image {
+				crop := make([]byte, size.Bytes())
+				testkit.Must(data.NewFace(kind.Apply(photo, data.Random(0, kind.Name, i)), *photos[i].Landmarks, size)).Render(data.View{}, crop)
+				return data.ToImage(crop, size.Width, size.Height)
+			}))
+		})
 	}
 }
 

@@ -139,7 +139,7 @@ func (j *Judge) ofFolder(ctx context.Context, files data.Set) (Subject, error) {
 			return Subject{}, err
 		}
 	}
-	embedding.Skipped = append(skipped, embedding.Skipped...)
+	embedding.Skipped = append(skipped, embedding.skippedFiles()...)
 	if len(embedding.Used) == 0 {
 		embedding.Err = fmt.Errorf("nothing in it gave a face to judge; first, %w", mostTelling(embedding.Skipped))
 		embedding.Skipped = nil
@@ -192,10 +192,7 @@ func (j *Judge) embedSet(ctx context.Context, set data.Set) (result Embedding, e
 // subjectOf fails for a set without a vector, unless that is because its faces are poor.
 func subjectOf(embedding Embedding) (Subject, error) {
 	if len(embedding.Used) == 0 && len(embedding.Skipped) > 0 {
-		embedding.Err = mostTelling(embedding.Skipped)
-		if frame, ok := errors.AsType[data.Unreadable](embedding.Err); ok {
-			embedding.Err = frame.Cause // the caller names the photo or video
-		}
+		embedding.Err = withoutPath(mostTelling(embedding.Skipped)) // the caller names the photo or video
 		embedding.Skipped = nil
 	}
 	if errors.Is(embedding.Err, quality.ErrPoor) {

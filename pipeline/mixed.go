@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/detect"
 	"github.com/gridface/gridface/model"
 )
@@ -30,6 +31,33 @@ func (e Embedding) byFile() (files []Named) {
 		files = append(files, Named{nameOf(first), pooledEvidence(nil, e.frames[first:end], evenly(end-first))})
 	}
 	return files
+}
+
+// skippedFiles names a video once, and only if none of its frames was used.
+func (e Embedding) skippedFiles() (skipped []error) {
+	isKnown := map[string]bool{}
+	for _, position := range e.Used {
+		isKnown[detect.SourceOf(e.Set.Photos[position])] = true
+	}
+	failures := e.Skipped
+	for position, photo := range e.Set.Photos {
+		if _, isUsed := slices.BinarySearch(e.Used, position); isUsed {
+			continue
+		}
+		if source := detect.SourceOf(photo); !isKnown[source] {
+			isKnown[source] = true
+			skipped = append(skipped, data.Unreadable{Path: source, Cause: withoutPath(failures[0])})
+		}
+		failures = failures[1:]
+	}
+	return skipped
+}
+
+func withoutPath(failure error) error {
+	if unreadable, ok := errors.AsType[data.Unreadable](failure); ok {
+		return unreadable.Cause
+	}
+	return failure
 }
 
 // CheckOnePerson names the parts that are plainly not of the person whom most show.
@@ -61,7 +89,7 @@ func (j *Judge) checkAgainst(name string, person []float32, parts []Named) error
 	var odd []string
 	for _, part := range parts {
 		// Flaws, and above all a profile, lower one person's scores by more than they raise those of strangers.
-		if model.Dot(part.Vector, person) < t.Raised(least, -3*part.Margin) {
+		if model.Dot(part.Vector, person) < t.Raised(least, -4*part.Margin) {
 			odd = append(odd, part.Name)
 		}
 	}

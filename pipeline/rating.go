@@ -52,7 +52,7 @@ func (p Pipeline) ratedFrame(ctx context.Context, shot data.Shot) frame {
 	if rating.Err != nil {
 		return frame{err: data.Unreadable{Path: shot.Photo.String(), Cause: rating.Err}}
 	}
-	return frame{features: features[0], margin: rating.Margin}
+	return frame{features: features[0], margin: rating.Margin()}
 }
 
 // canCompareFrames reports whether the model has a threshold that holds for single frames.

@@ -8,6 +8,7 @@ import (
 	"image/color"
 	"image/draw"
 	"image/jpeg"
+	"math"
 	"math/rand/v2"
 
 	"github.com/kovidgoyal/imaging"
@@ -52,6 +53,18 @@ var Further = []Kind{
 	{"grey", func(photo image.Image, _ *rand.Rand) image.Image { return imaging.Grayscale(photo) }},
 	{"red light", tint(1, 0.4, 0.3)},
 	{"close-up", closeUp},
+	{"speckled", speckle(0.08)},
+	{"posterised", curve(func(level float64) float64 { return 64*math.Floor(level/64) + 32 })},
+	{"negative", curve(func(level float64) float64 { return 255 - level })},
+	{"harsh light", curve(func(level float64) float64 { return 255 * math.Pow(level/255, 3) })},
+	{"striped", stripes},
+	{"doubled", resample(func(x, y int, at sampler) float64 { return (at(x-5, y-3) + at(x+5, y+3)) / 2 })},
+	{"rippled", resample(func(x, y int, at sampler) float64 { return at(x+int(5*math.Sin(float64(y)/4)), y) })},
+	{"squeezed", func(photo image.Image, _ *rand.Rand) image.Image {
+		return imaging.Resize(photo, 150, 250, imaging.Linear)
+	}},
+	{"tilted", func(photo image.Image, _ *rand.Rand) image.Image { return imaging.Rotate(photo, 45, color.Black) }},
+	{"masked", mask},
 }
 
 // Unforeseen lists kinds that were picked only after those rules were fixed.
@@ -112,18 +125,67 @@ func compress(quality int) change {
 	}
 }
 
-// shake smears the photo sideways.
-func shake(length int) change {
+// sampler reads one channel of a photo, and repeats its edges.
+type sampler func(x, y int) float64
+
+func resample(to func(x, y int, at sampler) float64) change {
 	return func(photo image.Image, _ *rand.Rand) image.Image {
-		sharp := imaging.Clone(photo)
-		return eachLevel(sharp, func(x, y, channel int, _ float64) (mean float64) {
-			for from := x - length/2; from <= x+length/2; from++ {
-				column := min(max(from, 0), sharp.Rect.Dx()-1)
-				mean += float64(sharp.Pix[sharp.PixOffset(column, y)+channel]) / float64(length)
-			}
-			return mean
+		source := imaging.Clone(photo)
+		last := source.Rect.Max.Sub(image.Pt(1, 1))
+		return eachLevel(source, func(x, y, channel int, _ float64) float64 {
+			return to(x, y, func(x, y int) float64 {
+				return float64(source.Pix[source.PixOffset(min(max(x, 0), last.X), min(max(y, 0), last.Y))+channel])
+			})
 		})
 	}
+}
+
+// shake smears the photo sideways.
+func shake(length int) change {
+	return resample(func(x, y int, at sampler) (mean float64) {
+		for from := x - length/2; from <= x+length/2; from++ {
+			mean += at(from, y) / float64(length)
+		}
+		return mean
+	})
+}
+
+func curve(to func(level float64) float64) change {
+	return func(photo image.Image, _ *rand.Rand) image.Image {
+		return eachLevel(photo, func(_, _, _ int, level float64) float64 { return to(level) })
+	}
+}
+
+// speckle sets a share of the values to black or white.
+func speckle(share float64) change {
+	return func(photo image.Image, random *rand.Rand) image.Image {
+		return eachLevel(photo, func(_, _, _ int, level float64) float64 {
+			if random.Float64() < share {
+				return float64(255 * random.IntN(2))
+			}
+			return level
+		})
+	}
+}
+
+// stripes is the shadow of a blind.
+func stripes(photo image.Image, _ *rand.Rand) image.Image {
+	return eachLevel(photo, func(_, y, _ int, level float64) float64 {
+		if y%16 < 5 {
+			return 0.3 * level
+		}
+		return level
+	})
+}
+
+// mask covers nose and mouth with the same pleated cloth for everyone.
+func mask(photo image.Image, _ *rand.Rand) image.Image {
+	return eachLevel(photo, func(x, y, channel int, level float64) float64 {
+		if math.Hypot(float64(x-125)/48, float64(y-162)/36) < 1 {
+			return 150 + 30*float64(channel) + 12*math.Sin(float64(y)/2)
+		}
+		return level
+	})
 }
 
 // closeUp leaves a square of 1.8 eye distances.

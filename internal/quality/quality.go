@@ -18,22 +18,26 @@ func Refusal(cause string) error { return fmt.Errorf("%w: %s", ErrPoor, cause) }
 
 // Rating is what is known of one face. The zero value is that of a flawless one.
 type Rating struct {
-	Margin float64 // see model.Threshold.Raised
-	Err    error   // why it gets no verdict, or nil
+	Err error // why it gets no verdict, or nil
 
+	flaws      float64 // their sum
 	worst      float64
 	worstCause string
 }
 
-// largestMargin is where so few genuine pairs would pass that "different" would mean nothing.
-const largestMargin = 0.7
+// Margin is by how much the face raises a threshold; see model.Threshold.Raised.
+func (r *Rating) Margin() float64 {
+	const ordinary = 0.08 // the photos that set a threshold have such flaws too
+	return 1.35 * max(r.flaws-ordinary, 0)
+}
 
-func (r *Rating) add(margin float64, cause string) {
-	r.Margin += max(margin, 0)
-	if margin > r.worst {
-		r.worst, r.worstCause = margin, cause
+func (r *Rating) add(flaw float64, cause string) {
+	const mostFlaws = 0.7 // past this, so few genuine pairs would pass that "different" would mean nothing
+	r.flaws += max(flaw, 0)
+	if flaw > r.worst {
+		r.worst, r.worstCause = flaw, cause
 	}
-	r.refuseIf(r.Margin > largestMargin, r.worstCause)
+	r.refuseIf(r.flaws > mostFlaws, r.worstCause)
 }
 
 // refuseIf keeps the first cause.
@@ -74,11 +78,12 @@ func Rate(portrait []byte, eyeDistance float64, modelHeight int) (r Rating) {
 	r.refuseIf(m.sharpness < 0.52, blurred)
 	r.refuseIf(m.sharpness < sharpEnough && m.evenness < 0.4, smeared)
 	r.refuseIf(m.noise > 0.4, noisy)
+	r.refuseIf(m.blankFace > 0.3, covered)
 
 	// A smear in one direction misleads more than an even blur, and a model that takes few pixels sees less of either.
 	smear := 1 + 3*max(0.8-m.evenness, 0)
 	resolution := min(float64(modelHeight)/Side, 1)
-	r.add(1.2*smear*resolution*resolution*(sharpEnough-m.sharpness), blurred)
+	r.add(1.3*smear*resolution*resolution*(sharpEnough-m.sharpness), blurred)
 	r.add(0.03*(15-m.contrast), lowContrast)
 	r.add(0.8*(m.noise-0.12), noisy)
 	r.add(min(0.8*(m.blankFace-0.05), 0.2), covered)
@@ -90,11 +95,11 @@ func Rate(portrait []byte, eyeDistance float64, modelHeight int) (r Rating) {
 // The score falls with most kinds of damage, also those that no measure here is made for.
 func (r *Rating) AddDetector(score float64, isMisplaced bool) {
 	r.refuseIf(isMisplaced, misplaced)
-	margin := min(3*(0.912-score), 0.3)
+	flaw := min(3*(0.912-score), 0.3)
 	if score == 0 {
-		margin = 0.5
+		flaw = 0.5
 	}
-	r.add(margin, unclear)
+	r.add(flaw, unclear)
 }
 
 // AddPose takes the likeness of a face's landmarks to the template. Two profiles are more alike than two faces from the front.
