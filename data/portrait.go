@@ -29,7 +29,7 @@ func (l *Loader) rate(face *Face, picture image.Image) error {
 	score, inMiddle := 0.0, roughlyAt(arcFaceTemplate)
 	if best := slices.IndexFunc(found, inMiddle); best >= 0 {
 		score = found[best].Score
-		face.Rating.AddPose(found[best].Landmarks.Likeness())
+		face.Rating.AddShape(found[best].Landmarks.Likeness(), found[best].Width/found[best].Height)
 	}
 	face.Rating.AddDetector(score, isMisfit(inMiddle, found))
 	return err

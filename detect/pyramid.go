@@ -51,6 +51,11 @@ func (d *Detector) findUpright(photo image.Image, search data.Search) (found []d
 			break
 		}
 	}
+	for i := 0; search.Steady && i < len(found); i++ {
+		if found[i], err = d.levelled(photo, found[i], want); err != nil {
+			return nil, err
+		}
+	}
 	slices.SortStableFunc(found, func(a, b data.Detection) int {
 		return cmp.Compare(b.Prominence(photo.Bounds()), a.Prominence(photo.Bounds()))
 	})

@@ -69,6 +69,9 @@ func TestTurnedPhotosAndCloseUpsKeepTheirPerson(t *testing.T) {
 	if box := testkit.Must(r.Embed(ctx, imaging.Rotate90(photo))).Box; box.Width != upright.Box.Height || box.X != upright.Box.Y {
 		t.Errorf("the box %v became %v", upright.Box, box)
 	}
+	if score := r.Compare(testkit.Must(r.Embed(ctx, spoilt(photo, "tilted"))), upright).Score; score < 0.8 {
+		t.Errorf("tilted, it scores %v", score)
+	}
 	closeUp := spoilt(lfw(t, bo, 1), "close-up")
 	same := testkit.Must(r.Verify(ctx, closeUp, photo))
 	other := testkit.Must(r.Verify(ctx, closeUp, spoilt(lfw(t, cy, 2), "close-up")))

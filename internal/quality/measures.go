@@ -5,16 +5,20 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 )
 
 // Side is that of a portrait: an RGB crop on insightface's template, whatever size the model takes.
 const Side = 112
 
-// inner runs from the brows to the chin, without hair or background.
-var inner = image.Rect(28, 40, 84, 104)
-
-var whole = image.Rect(0, 0, Side, Side)
+// Parts of a portrait.
+var (
+	whole       = image.Rect(0, 0, Side, Side)
+	inner       = image.Rect(28, 40, 84, 104) // from the brows to the chin, without hair or background
+	betweenEyes = image.Rect(46, 36, 66, 62)
+	aroundMouth = image.Rect(36, 76, 76, 104)
+)
 
 // A face's features are mostly level, so what is usual differs by direction.
 var directions = []struct {
@@ -27,7 +31,7 @@ var directions = []struct {
 	{image.Pt(1, -1), 0.34, 1.25},
 }
 
-// measures describe a portrait's brightness, in levels of 0–255.
+// measures describe a portrait, in levels of 0–255.
 type measures struct {
 	sharpness                float64 // fine detail over coarse, in the direction with the least; an ordinary photo has 1
 	evenness                 float64 // fine detail in the direction with the least over that with the most; a smear has little
@@ -35,6 +39,7 @@ type measures struct {
 	noise                    float64 // as a share of the contrast
 	clipped                  float64 // the share of the face that is white
 	blankFace, blankPortrait float64 // the shares that are of one even colour
+	mouthTint                float64 // how far the colour around the mouth is from that between the eyes, whatever their brightness
 }
 
 func measure(portrait []byte) measures {
@@ -56,7 +61,20 @@ func measure(portrait []byte) measures {
 		clipped:       luma.clipped(),
 		blankFace:     luma.blank(inner),
 		blankPortrait: luma.blank(whole),
+		mouthTint:     floats.Distance(chromaticity(portrait, aroundMouth), chromaticity(portrait, betweenEyes), 1),
 	}
+}
+
+// chromaticity is the share of red, green and blue in an area's mean colour.
+func chromaticity(portrait []byte, area image.Rectangle) []float64 {
+	const floor = 8 // keeps the noise of a dark area from passing for colour
+	colour := make([]float64, 3)
+	for channel := range colour {
+		levels := over(area, func(at image.Point) float64 { return float64(portrait[3*(at.Y*Side+at.X)+channel]) })
+		colour[channel] = stat.Mean(levels, nil) + floor
+	}
+	floats.Scale(1/floats.Sum(colour), colour)
+	return colour
 }
 
 // plane is one value for each pixel of a portrait, row by row.

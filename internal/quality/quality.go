@@ -58,6 +58,8 @@ const (
 	turnedAside = "it is turned too far aside"
 	noisy       = "it is too noisy"
 	covered     = "it is covered, or has lost its detail"
+	masked      = "its mouth is covered"
+	distorted   = "it is squeezed or stretched"
 	cutOff      = "too much of the head is outside the picture"
 	unclear     = "it hardly looks like a face"
 	misplaced   = "it is not upright, or not where its landmarks or --aligned put it"
@@ -87,6 +89,7 @@ func Rate(portrait []byte, eyeDistance float64, modelHeight int) (r Rating) {
 	r.add(0.03*(15-m.contrast), lowContrast)
 	r.add(0.8*(m.noise-0.12), noisy)
 	r.add(min(0.8*(m.blankFace-0.05), 0.2), covered)
+	r.add(min(2*(m.mouthTint-0.1), 0.25), masked)
 	r.add(min(0.4*(m.blankPortrait-m.blankFace-0.25), 0.2), cutOff)
 	return r
 }
@@ -102,8 +105,17 @@ func (r *Rating) AddDetector(score float64, isMisplaced bool) {
 	r.add(flaw, unclear)
 }
 
-// AddPose takes the likeness of a face's landmarks to the template. Two profiles are more alike than two faces from the front.
-func (r *Rating) AddPose(likeness float64) { r.add(min(4*(0.975-likeness), 0.25), turnedAside) }
+// AddShape takes the likeness of a face's landmarks to the template, and the width of its box over the height.
+// Two profiles are more alike than two faces from the front, and so are two faces in a picture of the wrong proportions.
+func (r *Rating) AddShape(likeness, aspect float64) {
+	const frontal = 0.975
+	if likeness < frontal {
+		r.add(min(4*(frontal-likeness), 0.25), turnedAside)
+	}
+	if likeness > frontal-0.01 { // a profile is narrow anyway
+		r.add(min(6*max(0.71-aspect, aspect-0.92), 0.4), distorted)
+	}
+}
 
 // AddModel takes how alike the model finds the face and its copies on their side and head, where 1 is a match at
 // FAR 1e-3. Those copies show nobody and keep every flaw, so they score as a stranger with the same flaws would.

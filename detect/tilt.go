@@ -1,0 +1,39 @@
+package detect
+
+import (
+	"image"
+	"math"
+	"math/cmplx"
+	"slices"
+
+	"github.com/kovidgoyal/imaging"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+)
+
+// levelled corrects the landmarks of a face that is much tilted, to which the network gives only a part of its tilt.
+// It looks again at the face as those landmarks align it, for as long as that turns it further.
+func (d *Detector) levelled(photo image.Image, face data.Detection, want criteria) (data.Detection, error) {
+	const muchTilt, someTilt, mostLooks = 10 * math.Pi / 180, 4 * math.Pi / 180, 3
+	size := config.Input{Width: 128, Height: 128}
+	template := data.Template(size)
+	if math.Abs(cmplx.Phase(data.Fit(template, face.Landmarks).Scale)) < muchTilt {
+		return face, nil
+	}
+	for range mostLooks {
+		aligned := make([]byte, size.Bytes())
+		data.DetectedFace(photo, face, size).Render(data.View{}, aligned)
+		found, err := d.run(imaging.AsNRGBA(data.ToImage(aligned, size.Width, size.Height)), want)
+		if err != nil {
+			return face, err
+		}
+		inMiddle := slices.IndexFunc(found, func(f data.Detection) bool { return f.Side() > float64(size.Width)/2 })
+		if inMiddle < 0 || math.Abs(cmplx.Phase(data.Fit(template, found[inMiddle].Landmarks).Scale)) < someTilt {
+			break
+		}
+		back := data.Fit(face.Landmarks, template).Inverse()
+		face.Landmarks = found[inMiddle].Moved(back).Landmarks
+	}
+	return face, nil
+}
