@@ -75,14 +75,15 @@ func (s *share) count(isHit bool) {
 
 func (s share) rate() float64 { return float64(s.hits) / float64(max(s.all, 1)) }
 
-// report compares every two samples. A pair without a verdict does not pass. "Plain" is without margins.
-func (s survey) report(b *testing.B, samples []sample) {
+// report compares every two samples, and each with the others.
+// A pair without a verdict does not pass. "Plain" is without margins.
+func (s survey) report(b *testing.B, samples []sample, others ...sample) {
 	var judged, poor, mixed, far, farOfJudged, tar, plainFAR, plainTAR share
 	for i, first := range samples {
 		judged.count(first.err == nil)
 		poor.count(errors.Is(first.err, face.ErrPoorFace))
 		mixed.count(errors.Is(first.err, face.ErrMixed))
-		for _, second := range samples[:i] {
+		for _, second := range slices.Concat(samples[:i], others) {
 			verdict := s.Compare(first.Subject, second.Subject)
 			passes, passesPlainly := verdict.Outcome == face.Same, verdict.Score >= s.Threshold().Score
 			if first.person == second.person {
@@ -162,22 +163,32 @@ func BenchmarkRatesOfResizedPhotos(b *testing.B) {
 	}
 }
 
-// BenchmarkRatesOfFolders takes up to two folders of each person who has the photos for one.
+// folders takes up to two of each person who has the photos for one.
+func (s survey) folders(b *testing.B, size int) (samples []sample) {
+	for _, person := range s.people {
+		folders := slices.Collect(slices.Chunk(person.Photos, size))
+		for _, photos := range folders[:min(len(person.Photos)/size, 2)] {
+			subject, err := s.EmbedFile(b.Context(), folderOf(b, photos))
+			samples = append(samples, sample{subject, person.Name, err})
+		}
+	}
+	return samples
+}
+
 func BenchmarkRatesOfFolders(b *testing.B) {
-	for _, size := range []int{1, 3, 10, 50} {
+	var smaller []sample
+	for _, size := range []int{3, 10} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			s := newSurvey(b, face.Options{})
-			var samples []sample
-			for _, person := range s.people {
-				folders := slices.Collect(slices.Chunk(person.Photos, size))
-				for _, photos := range folders[:min(len(person.Photos)/size, 2)] {
-					subject, err := s.EmbedFile(b.Context(), folderOf(b, photos))
-					samples = append(samples, sample{subject, person.Name, err})
-				}
-			}
+			samples := s.folders(b, size)
 			s.report(b, samples)
+			smaller = append(smaller, samples...)
 		})
 	}
+	b.Run("50", func(b *testing.B) {
+		s := newSurvey(b, face.Options{})
+		s.report(b, s.folders(b, 50), smaller...) // few people have so many photos
+	})
 }
 
 // BenchmarkRatesOfMixedFolders adds one stranger's photo to each folder.

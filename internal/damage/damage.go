@@ -68,7 +68,7 @@ var Further = []Kind{
 }
 
 // Unforeseen lists kinds that were picked only after those rules were fixed.
-var Unforeseen = []Kind{}
+var Unforeseen = []Kind{{"flare", flare}, {"scratched", scratch}}
 
 type change = func(image.Image, *rand.Rand) image.Image
 
@@ -186,6 +186,28 @@ func mask(photo image.Image, _ *rand.Rand) image.Image {
 		}
 		return level
 	})
+}
+
+// flare is the warm glow of a light beside the lens, over one half of the face.
+func flare(photo image.Image, _ *rand.Rand) image.Image {
+	return eachLevel(photo, func(x, y, channel int, level float64) float64 {
+		distance := math.Hypot(float64(x-150), float64(y-105)) / 45
+		return level + (200-35*float64(channel))*math.Exp(-distance*distance)
+	})
+}
+
+// scratch draws 25 pale lines across the photo.
+func scratch(photo image.Image, random *rand.Rand) image.Image {
+	scratched := imaging.Clone(photo)
+	for range 25 {
+		x, y := 60+130*random.Float64(), 60+130*random.Float64()
+		down, across := math.Sincos(math.Pi * random.Float64())
+		for step := -60.0; step < 60; step++ {
+			at := image.Pt(int(x+step*across), int(y+step*down))
+			draw.Draw(scratched, image.Rectangle{at, at.Add(image.Pt(2, 2))}, image.NewUniform(color.Gray{Y: 235}), image.Point{}, draw.Src)
+		}
+	}
+	return scratched
 }
 
 // closeUp leaves a square of 1.8 eye distances.
