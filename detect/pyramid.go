@@ -51,7 +51,7 @@ func (d *Detector) findUpright(photo image.Image, search data.Search) (found []d
 			break
 		}
 	}
-	for i := 0; search.Steady && i < len(found); i++ {
+	for i := 0; search.Steady && !search.Doubtful && i < len(found); i++ {
 		if found[i], err = d.levelled(photo, found[i], want); err != nil {
 			return nil, err
 		}

@@ -18,7 +18,9 @@ func (d *Detector) levelled(photo image.Image, face data.Detection, want criteri
 	const muchTilt, someTilt, mostLooks = 10 * math.Pi / 180, 4 * math.Pi / 180, 3
 	size := config.Input{Width: 128, Height: 128}
 	template := data.Template(size)
-	if math.Abs(cmplx.Phase(data.Fit(template, face.Landmarks).Scale)) < muchTilt {
+	tilt := func(d data.Detection) float64 { return math.Abs(cmplx.Phase(data.Fit(template, d.Landmarks).Scale)) }
+	isProfile := face.Landmarks.Likeness() < 0.96 // its landmarks say little of its tilt
+	if isProfile || tilt(face) < muchTilt {
 		return face, nil
 	}
 	for range mostLooks {
@@ -29,7 +31,7 @@ func (d *Detector) levelled(photo image.Image, face data.Detection, want criteri
 			return face, err
 		}
 		inMiddle := slices.IndexFunc(found, func(f data.Detection) bool { return f.Side() > float64(size.Width)/2 })
-		if inMiddle < 0 || math.Abs(cmplx.Phase(data.Fit(template, found[inMiddle].Landmarks).Scale)) < someTilt {
+		if inMiddle < 0 || tilt(found[inMiddle]) < someTilt {
 			break
 		}
 		back := data.Fit(face.Landmarks, template).Inverse()

@@ -191,6 +191,18 @@ func BenchmarkRatesOfFolders(b *testing.B) {
 	})
 }
 
+func BenchmarkRatesOfVideos(b *testing.B) {
+	s := newSurvey(b, face.Options{})
+	var samples []sample
+	for _, signer := range testkit.Must(data.FindPeople(filepath.Join(os.Getenv("FACE_DATA"), "videos/wlasl"), "", nil)) {
+		for _, video := range signer.Photos[:min(len(signer.Photos), 2)] {
+			subject, err := s.EmbedFile(b.Context(), video.Path)
+			samples = append(samples, sample{subject, signer.Name, err})
+		}
+	}
+	s.report(b, samples)
+}
+
 // BenchmarkRatesOfMixedFolders adds one stranger's photo to each folder.
 func BenchmarkRatesOfMixedFolders(b *testing.B) {
 	for _, size := range []int{2, 10} {

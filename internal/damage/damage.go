@@ -65,10 +65,12 @@ var Further = []Kind{
 	}},
 	{"tilted", func(photo image.Image, _ *rand.Rand) image.Image { return imaging.Rotate(photo, 45, color.Black) }},
 	{"masked", mask},
+	{"flare", flare},
+	{"scratched", scratch},
 }
 
 // Unforeseen lists kinds that were picked only after those rules were fixed.
-var Unforeseen = []Kind{{"flare", flare}, {"scratched", scratch}}
+var Unforeseen = []Kind{{"colour fringes", fringe}, {"raindrops", rain}}
 
 type change = func(image.Image, *rand.Rand) image.Image
 
@@ -208,6 +210,32 @@ func scratch(photo image.Image, random *rand.Rand) image.Image {
 		}
 	}
 	return scratched
+}
+
+// fringe moves red and blue apart, as a poor lens or a misregistered print does.
+func fringe(photo image.Image, _ *rand.Rand) image.Image {
+	source := imaging.Clone(photo)
+	return eachLevel(source, func(x, y, channel int, _ float64) float64 {
+		column := min(max(x+5*(channel-1), 0), source.Rect.Dx()-1)
+		return float64(source.Pix[source.PixOffset(column, y)+channel])
+	})
+}
+
+// rain puts drops on the glass, each of which shows its surroundings small and upside down.
+func rain(photo image.Image, random *rand.Rand) image.Image {
+	const drops, radius = 25, 9
+	source, wet := imaging.Clone(photo), imaging.Clone(photo)
+	for range drops {
+		centre := image.Pt(60+random.IntN(130), 60+random.IntN(130))
+		for y := -radius; y <= radius; y++ {
+			for x := -radius; x <= radius; x++ {
+				if x*x+y*y <= radius*radius {
+					wet.Set(centre.X+x, centre.Y+y, source.At(centre.X-2*x, centre.Y-2*y))
+				}
+			}
+		}
+	}
+	return wet
 }
 
 // closeUp leaves a square of 1.8 eye distances.
