@@ -44,12 +44,6 @@ func NewJudge(m *model.Model, alignment data.Alignment, detector *detect.Detecto
 // Close ends the use of the model. Calls that come later, or are still waiting, fail.
 func (j *Judge) Close() { j.worker.close() }
 
-// Evidence is a unit vector with its margin.
-type Evidence struct {
-	Vector []float32
-	Margin float64
-}
-
 // Compare gives the score of two vectors, and the threshold that holds for them. Without a calibration that is NaN.
 func (j *Judge) Compare(a, b Evidence) (score, threshold float64) {
 	score = model.Dot(a.Vector, b.Vector)
