@@ -13,6 +13,7 @@ import (
 
 	"github.com/kovidgoyal/imaging"
 
+	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/face"
 	"github.com/gridface/gridface/internal/damage"
@@ -38,11 +39,12 @@ func newSurvey(b *testing.B, options face.Options) survey {
 	if *measuredModel == "" || root == "" {
 		b.Skip("it needs -model and FACE_DATA")
 	}
-	options.Set = append(options.Set, "detector.path="+filepath.Join(root, "models/face_detection_yunet_2023mar.onnx"))
+	options.Set = slices.Insert(options.Set, 0, "detector.path="+filepath.Join(root, "models/face_detection_yunet_2023mar.onnx"))
 	r := testkit.Must(face.Open(*measuredModel, options))
 	b.Cleanup(r.Close)
+	landmarks := testkit.Must(data.ReadLandmarks(filepath.Join(root, "lfw/landmarks.csv")))
 	list := filepath.Join(root, "lfw/people"+*measuredSplit+".txt")
-	return survey{r, testkit.Must(data.FindPeople(filepath.Join(root, "lfw/images"), list, nil))}
+	return survey{r, testkit.Must(data.FindPeople(filepath.Join(root, "lfw/images"), list, landmarks))}
 }
 
 // sample is a subject, or why there is none, and its person.
@@ -73,14 +75,15 @@ func (s *share) count(isHit bool) {
 
 func (s share) rate() float64 { return float64(s.hits) / float64(max(s.all, 1)) }
 
-// report compares every two samples. A pair without a verdict does not pass. "Plain" is without margins.
-func (s survey) report(b *testing.B, samples []sample) {
+// report compares every two samples, and each with the others.
+// A pair without a verdict does not pass. "Plain" is without margins.
+func (s survey) report(b *testing.B, samples []sample, others ...sample) {
 	var judged, poor, mixed, far, farOfJudged, tar, plainFAR, plainTAR share
 	for i, first := range samples {
 		judged.count(first.err == nil)
 		poor.count(errors.Is(first.err, face.ErrPoorFace))
 		mixed.count(errors.Is(first.err, face.ErrMixed))
-		for _, second := range samples[:i] {
+		for _, second := range slices.Concat(samples[:i], others) {
 			verdict := s.Compare(first.Subject, second.Subject)
 			passes, passesPlainly := verdict.Outcome == face.Same, verdict.Score >= s.Threshold().Score
 			if first.person == second.person {
@@ -134,6 +137,21 @@ func BenchmarkRatesOfSpoiltPhotos(b *testing.B) {
 	}
 }
 
+// BenchmarkRatesOfCropsWithoutDetector cuts spoilt photos by the clean ones' landmarks, so turned ones stay turned.
+func BenchmarkRatesOfCropsWithoutDetector(b *testing.B) {
+	for _, kind := range damage.Common {
+		b.Run(kind.Name, func(b *testing.B) {
+			s := newSurvey(b, face.Options{Aligned: true, Set: []string{"detector.path=none"}})
+			photos, size := s.firstPhotos(*photosPerKind, 2), config.Input{Width: 112, Height: 112}
+			s.report(b, s.embed(b, photos, func(photo image.Image, i int) image.Image {
+				crop := make([]byte, size.Bytes())
+				testkit.Must(data.NewFace(kind.Apply(photo, data.Random(0, kind.Name, i)), *photos[i].Landmarks, size)).Render(data.View{}, crop)
+				return data.ToImage(crop, size.Width, size.Height)
+			}))
+		})
+	}
+}
+
 func BenchmarkRatesOfResizedPhotos(b *testing.B) {
 	for _, side := range []int{112, 113, 128, 129, 224, 225} {
 		b.Run(fmt.Sprint(side), func(b *testing.B) {
@@ -145,22 +163,44 @@ func BenchmarkRatesOfResizedPhotos(b *testing.B) {
 	}
 }
 
-// BenchmarkRatesOfFolders takes up to two folders of each person who has the photos for one.
+// folders takes up to two of each person who has the photos for one.
+func (s survey) folders(b *testing.B, size int) (samples []sample) {
+	for _, person := range s.people {
+		folders := slices.Collect(slices.Chunk(person.Photos, size))
+		for _, photos := range folders[:min(len(person.Photos)/size, 2)] {
+			subject, err := s.EmbedFile(b.Context(), folderOf(b, photos))
+			samples = append(samples, sample{subject, person.Name, err})
+		}
+	}
+	return samples
+}
+
 func BenchmarkRatesOfFolders(b *testing.B) {
-	for _, size := range []int{1, 3, 10, 50} {
+	var smaller []sample
+	for _, size := range []int{3, 10} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			s := newSurvey(b, face.Options{})
-			var samples []sample
-			for _, person := range s.people {
-				folders := slices.Collect(slices.Chunk(person.Photos, size))
-				for _, photos := range folders[:min(len(person.Photos)/size, 2)] {
-					subject, err := s.EmbedFile(b.Context(), folderOf(b, photos))
-					samples = append(samples, sample{subject, person.Name, err})
-				}
-			}
+			samples := s.folders(b, size)
 			s.report(b, samples)
+			smaller = append(smaller, samples...)
 		})
 	}
+	b.Run("50", func(b *testing.B) {
+		s := newSurvey(b, face.Options{})
+		s.report(b, s.folders(b, 50), smaller...) // few people have so many photos
+	})
+}
+
+func BenchmarkRatesOfVideos(b *testing.B) {
+	s := newSurvey(b, face.Options{})
+	var samples []sample
+	for _, signer := range testkit.Must(data.FindPeople(filepath.Join(os.Getenv("FACE_DATA"), "videos/wlasl"), "", nil)) {
+		for _, video := range signer.Photos[:min(len(signer.Photos), 2)] {
+			subject, err := s.EmbedFile(b.Context(), video.Path)
+			samples = append(samples, sample{subject, signer.Name, err})
+		}
+	}
+	s.report(b, samples)
 }
 
 // BenchmarkRatesOfMixedFolders adds one stranger's photo to each folder.

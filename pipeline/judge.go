@@ -44,12 +44,6 @@ func NewJudge(m *model.Model, alignment data.Alignment, detector *detect.Detecto
 // Close ends the use of the model. Calls that come later, or are still waiting, fail.
 func (j *Judge) Close() { j.worker.close() }
 
-// Evidence is a unit vector with its margin.
-type Evidence struct {
-	Vector []float32
-	Margin float64
-}
-
 // Compare gives the score of two vectors, and the threshold that holds for them. Without a calibration that is NaN.
 func (j *Judge) Compare(a, b Evidence) (score, threshold float64) {
 	score = model.Dot(a.Vector, b.Vector)
@@ -139,7 +133,7 @@ func (j *Judge) ofFolder(ctx context.Context, files data.Set) (Subject, error) {
 			return Subject{}, err
 		}
 	}
-	embedding.Skipped = append(skipped, embedding.Skipped...)
+	embedding.Skipped = append(skipped, embedding.skippedFiles()...)
 	if len(embedding.Used) == 0 {
 		embedding.Err = fmt.Errorf("nothing in it gave a face to judge; first, %w", mostTelling(embedding.Skipped))
 		embedding.Skipped = nil
@@ -192,10 +186,7 @@ func (j *Judge) embedSet(ctx context.Context, set data.Set) (result Embedding, e
 // subjectOf fails for a set without a vector, unless that is because its faces are poor.
 func subjectOf(embedding Embedding) (Subject, error) {
 	if len(embedding.Used) == 0 && len(embedding.Skipped) > 0 {
-		embedding.Err = mostTelling(embedding.Skipped)
-		if frame, ok := errors.AsType[data.Unreadable](embedding.Err); ok {
-			embedding.Err = frame.Cause // the caller names the photo or video
-		}
+		embedding.Err = withoutPath(mostTelling(embedding.Skipped)) // the caller names the photo or video
 		embedding.Skipped = nil
 	}
 	if errors.Is(embedding.Err, quality.ErrPoor) {

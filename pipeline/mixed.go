@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gridface/gridface/detect"
 	"github.com/gridface/gridface/model"
 )
 
@@ -18,18 +17,6 @@ var ErrMixed = errors.New("it mixes people")
 type Named struct {
 	Name string
 	Evidence
-}
-
-// byFile pools the frames of each video in a folder, so that a long one does not outvote the photos.
-func (e Embedding) byFile() (files []Named) {
-	nameOf := func(frame int) string { return detect.SourceOf(e.Set.Photos[e.Used[frame]]) }
-	for first, end := 0, 0; first < len(e.frames); first = end {
-		for end < len(e.frames) && nameOf(end) == nameOf(first) {
-			end++
-		}
-		files = append(files, Named{nameOf(first), pooledEvidence(nil, e.frames[first:end], evenly(end-first))})
-	}
-	return files
 }
 
 // CheckOnePerson names the parts that are plainly not of the person whom most show.
@@ -61,7 +48,7 @@ func (j *Judge) checkAgainst(name string, person []float32, parts []Named) error
 	var odd []string
 	for _, part := range parts {
 		// Flaws, and above all a profile, lower one person's scores by more than they raise those of strangers.
-		if model.Dot(part.Vector, person) < t.Raised(least, -3*part.Margin) {
+		if model.Dot(part.Vector, person) < t.Raised(least, -4*part.Margin) {
 			odd = append(odd, part.Name)
 		}
 	}
