@@ -34,7 +34,7 @@ def npy(path: Path) -> object:
 
 def packs(folder: Path) -> object:
     """Packs pairs of the folder's people in every way that insightface's writers have."""
-    people = [[photo.read_bytes() for photo in sorted(person.iterdir())] for person in sorted(folder.iterdir())]
+    people = [[photo.read_bytes() for photo in sorted(person.iterdir())] for person in sorted(folder.glob("*/"))]
     images = [image for i, own in enumerate(people) for image in (own[0], own[1], own[0], people[i - 1][1])]
     forms = {"bytes": images, "arrays": [np.frombuffer(image, np.uint8).reshape(-1, 1).copy() for image in images]}
     paths = []
