@@ -7,6 +7,7 @@ type Settings struct {
 	Precision string `json:"precision" validate:"oneof=auto fp32 bf16 int8"`
 	Threads   int    `json:"threads" validate:"min=0,max=1024"`
 	Pinned    bool   `json:"pinned"`
+	Kernels   bool   `json:"kernels"`
 	Graphs    bool   `json:"graphs"`
 	Architecture
 	Prior      Prior            `json:"prior"`

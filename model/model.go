@@ -44,6 +44,7 @@ func NewRuntime(device string, settings *config.Settings) (Runtime, error) {
 		err = tensor.SetThreads(settings.Threads)
 	}
 	tensor.PinUploads(settings.Pinned)
+	tensor.UseGPUKernels(settings.Kernels)
 	on := Runtime{opened, settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16(), settings.Precision == "int8", settings.Graphs}
 	if err == nil && on.Int8 && opened != tensor.CPU {
 		err = errors.New("precision int8 is for CPUs: add --device cpu, or set precision=auto")

@@ -68,6 +68,9 @@ var compiledKernels sync.Map // Device → func() bool
 
 // hasKernels compiles the fused operators for a GPU on the first call.
 func (d Device) hasKernels() bool {
+	if !gpuKernels.Load() {
+		return false
+	}
 	compiled, found := compiledKernels.Load(d)
 	if !found {
 		compiled, _ = compiledKernels.LoadOrStore(d, sync.OnceValue(d.compileKernels))
@@ -128,9 +131,15 @@ func Allocated(work func()) int {
 	return int(int32(shim.Allocated() - before))
 }
 
-var pinnedUploads atomic.Bool
+var pinnedUploads, gpuKernels atomic.Bool
 
-func init() { pinnedUploads.Store(true) }
+func init() {
+	pinnedUploads.Store(true)
+	gpuKernels.Store(true)
+}
+
+// UseGPUKernels says whether GPUs get fused operators, in the whole process.
+func UseGPUKernels(on bool) { gpuKernels.Store(on) }
 
 // PinUploads says whether copies to a GPU go through pinned memory, so that the host does not wait for them.
 func PinUploads(on bool) { pinnedUploads.Store(on) }

@@ -73,7 +73,7 @@ func (t *trainer) checkBase() error {
 // mayChange lists the settings that do not make a run a different one.
 func mayChange(key string) bool {
 	return strings.HasPrefix(key, "data.") || slices.Contains([]string{
-		"detector.path", "detector.url", "video.ffmpeg", "precision", "threads", "pinned", "graphs", "train.chunk", "train.steps", "train.epochs", "train.min_steps",
+		"detector.path", "detector.url", "video.ffmpeg", "precision", "threads", "pinned", "kernels", "graphs", "train.chunk", "train.steps", "train.epochs", "train.min_steps",
 		"train.log_every", "train.checkpoint_every", "train.keep_checkpoints",
 	}, key)
 }
