@@ -7,7 +7,7 @@ PREFIX ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
 DIST := gridface-$(VERSION)-linux-$(shell uname -m)
 DEMO := runs/demo
-COMPUTING := ./tensor/... ./nn/... ./gridface ./iagg ./model/... ./eval/... ./face ./train ./cmd/...
+COMPUTING := ./tensor/... ./nn/... ./gridface ./iagg ./model/... ./eval/... ./face/... ./train/... ./cmd/...
 ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchrun
 
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";

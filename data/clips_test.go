@@ -4,11 +4,13 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 func TestEachRecordOfAPackGetsItsOwnClip(t *testing.T) {
@@ -21,8 +23,8 @@ func TestEachRecordOfAPackGetsItsOwnClip(t *testing.T) {
 	photos := testkit.Must(data.FindPeople(folder, "", nil)).Photos()
 
 	m := &model.Model{}
-	m.Input = size112
-	test := eval.Test{Pipeline: pipeline.Pipeline{Model: m}, Clips: new(data.Harsh)}
+	m.Input = config.Input{Width: 112, Height: 112}
+	test := eval.Test{Pipeline: embed.Pipeline{Model: m}, Clips: new(align.Harsh)}
 	if test.Shot(&photos[0], 0).View == test.Shot(&photos[1], 0).View {
 		t.Error("two photos of one person are spoilt alike, which makes them match")
 	}

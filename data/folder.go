@@ -10,20 +10,9 @@ import (
 
 	"github.com/maruel/natural"
 	"github.com/sirupsen/logrus"
-)
 
-// Photo is an image, or a video that has not been cut into frames yet.
-type Photo struct {
-	Path      string
-	Name      string     // the path below the folder that the user named, with slashes
-	Central   bool       // a benchmark says that there is a face, in the middle or at Rough
-	kind      fileKind   // if it was found by listing
-	record    record     // where it is in a pack
-	Landmarks *Landmarks // nil if none were given
-	Rough     *Landmarks // from a benchmark's box around the face, for want of better
-	Content   []byte     // the file's bytes, if it is inside another
-	Face      *Face      // already cut from its picture, which is then not read again
-}
+	"github.com/gridface/gridface/data/media"
+)
 
 // MaxDepth is how deeply folders may nest below the one that the user names.
 const MaxDepth = 32
@@ -84,7 +73,7 @@ func (w *walk) list(root, name string) (photos []Photo, folders []string, err er
 			w.passOver(path, causeSystem)
 		} else if isFolder(path, entry) {
 			folders = append(folders, entry.Name())
-		} else if kind := kindInFolder(path); kind != otherKind {
+		} else if kind := media.KindInFolder(path); kind != media.Other {
 			photos = append(photos, Photo{Path: path, Name: filepath.Join(name, entry.Name()), kind: kind})
 		} else {
 			w.passOver(path, causeNotMedia)
@@ -137,12 +126,6 @@ func (w *walk) photos(root, name string, ancestors []os.FileInfo) ([]Photo, erro
 	return photos, nil
 }
 
-// Set is photos that give one vector: the frames of a video in order, some photos of one person, or one photo.
-type Set struct {
-	Name   string
-	Photos []Photo
-}
-
 // FindInputs is ListInputs for callers that leave what was passed over to the log.
 func FindInputs(inputs []string, asSets bool, landmarks *LandmarkTable) ([]Set, error) {
 	sets, _, err := ListInputs(inputs, asSets, landmarks)
@@ -175,7 +158,7 @@ func (w *walk) input(path string) ([]Photo, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		return []Photo{{Path: path, Name: filepath.Base(path), kind: kindWhenNamed(path)}}, nil
+		return []Photo{{Path: path, Name: filepath.Base(path), kind: media.KindWhenNamed(path)}}, nil
 	}
 	photos, err := w.photos(path, "", nil)
 	if err == nil && len(photos) == 0 {
@@ -184,11 +167,22 @@ func (w *walk) input(path string) ([]Photo, error) {
 	return photos, err
 }
 
-// Singly makes a set of each photo.
-func Singly(photos []Photo) []Set {
-	sets := make([]Set, len(photos))
-	for i, photo := range photos {
-		sets[i] = Set{photo.String(), photos[i : i+1]}
+// systemNames are where NAS boxes and desktops keep thumbnails, deleted files and snapshots. The rest start with a dot.
+var systemNames = []string{
+	"@eadir", "#recycle", "#snapshot", "@tmp", "@sharebin", "@sharesnap", "@recycle", "@recently-snapshot", "@__thumb", "@transcode",
+	"~snapshot", "$recycle.bin", "recycler", "recycled", "system volume information", "lost+found", "__macosx",
+	"network trash folder", "temporary items", "thumbs.db", "ehthumbs.db", "desktop.ini", "albumartsmall.jpg",
+}
+
+func isHiddenOrSystem(name string) bool {
+	return strings.HasPrefix(name, ".") || slices.Contains(systemNames, strings.ToLower(name))
+}
+
+// PathsIn lists the images and videos in and below a folder, without a word in the log. A folder that cannot be listed has none.
+func PathsIn(folder string) (paths []string) {
+	photos, _ := new(walk).photos(folder, "", nil) // whoever reads them reports that
+	for _, photo := range photos {
+		paths = append(paths, photo.Path)
 	}
-	return sets
+	return paths
 }

@@ -12,14 +12,15 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/internal/textfile"
 )
 
 // LandmarkTable holds the rows of a landmarks file. A nil table has none.
 type LandmarkTable struct {
-	byPath    map[string]*Landmarks
-	respelled map[string]*Landmarks // by the usual spelling, the rows whose paths have another
+	byPath    map[string]*align.Landmarks
+	respelled map[string]*align.Landmarks // by the usual spelling, the rows whose paths have another
 }
 
 var landmarkColumns = []string{"path", "x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4", "x5", "y5"}
@@ -30,7 +31,7 @@ func ReadLandmarks(file string) (*LandmarkTable, error) {
 	if file == "" {
 		return nil, nil
 	}
-	table := &LandmarkTable{byPath: map[string]*Landmarks{}, respelled: map[string]*Landmarks{}}
+	table := &LandmarkTable{byPath: map[string]*align.Landmarks{}, respelled: map[string]*align.Landmarks{}}
 	var columns []int
 	err := textfile.Rows(file, func(row textfile.Row) (err error) {
 		if slices.ContainsFunc(row.Fields, func(field string) bool { return strings.EqualFold(field, "x1") }) {
@@ -62,7 +63,7 @@ func ReadLandmarks(file string) (*LandmarkTable, error) {
 }
 
 // withAllXFirst takes the same ten numbers in the order that MTCNN writes.
-func withAllXFirst(asPairs Landmarks) (landmarks Landmarks) {
+func withAllXFirst(asPairs align.Landmarks) (landmarks align.Landmarks) {
 	var numbers []float64
 	for _, z := range asPairs {
 		numbers = append(numbers, real(z), imag(z))
@@ -99,7 +100,7 @@ func (t *LandmarkTable) add(row textfile.Row, columns []int) error {
 	if len(row.Fields) <= slices.Max(columns) {
 		return row.Errorf("there are %d fields, and %d are needed", len(row.Fields), slices.Max(columns)+1)
 	}
-	var landmarks Landmarks
+	var landmarks align.Landmarks
 	for i := range landmarks {
 		x, err := row.Number(columns[1+2*i])
 		if err != nil {

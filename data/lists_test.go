@@ -11,6 +11,7 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/internal/testkit"
 )
 
@@ -58,7 +59,7 @@ func TestLandmarksRoundTrip(t *testing.T) {
 		var written, read []data.Photo
 		for i, name := range oddNames(t) {
 			name = filepath.Join(name, name)
-			landmarks := data.Landmarks{complex(float64(i), rapid.Float64Range(-1e4, 1e4).Draw(t, "y"))}
+			landmarks := align.Landmarks{complex(float64(i), rapid.Float64Range(-1e4, 1e4).Draw(t, "y"))}
 			written = append(written, data.Photo{Name: name, Landmarks: &landmarks})
 			read = append(read, data.Photo{Path: "/root/" + name, Name: name})
 		}
@@ -99,7 +100,7 @@ func readsRightly(t *testing.T, photos []data.Photo) {
 
 func TestTheOrderOfUnnamedColumnsIsToldByShape(t *testing.T) {
 	for _, shift := range []complex128{0, 70 + 70i, 900 + 20i, 10 + 700i} {
-		landmarks := data.Template(config.Input{Width: 112, Height: 112})
+		landmarks := align.Template(config.Input{Width: 112, Height: 112})
 		for i := range landmarks {
 			landmarks[i] += shift
 		}

@@ -19,24 +19,8 @@ func MarkCrops(folder string) error {
 	return atomicfile.WriteBytes(filepath.Join(folder, CropsMarker), []byte(text))
 }
 
-// TakeAllFoldersAsMarked makes every crop-sized image a crop. It must come before any loading.
-func (l *Loader) TakeAllFoldersAsMarked() { l.allMarked = true }
-
-func (l *Loader) isInMarkedFolder(photo Photo) bool {
-	if l.allMarked {
-		return true
-	}
-	folder := filepath.Dir(photo.Path)
-	marked, isKnown := l.markedFolders.Load(folder)
-	if !isKnown {
-		marked = isMarked(folder)
-		l.markedFolders.Store(folder, marked)
-	}
-	return marked.(bool)
-}
-
-// isMarked reports whether a folder, or one above it, has a marker.
-func isMarked(folder string) bool {
+// IsMarked reports whether a folder, or one above it, has a marker.
+func IsMarked(folder string) bool {
 	folder, err := filepath.Abs(folder)
 	if err != nil {
 		return false

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gridface/gridface/data/media"
+	"github.com/gridface/gridface/internal/parallel"
 	"github.com/gridface/gridface/internal/textfile"
 )
 
@@ -27,16 +29,6 @@ type pack struct {
 type record struct {
 	pack   *pack
 	offset int64
-}
-
-// IsPacked reports whether the photo is a record of a pack.
-func (p Photo) IsPacked() bool { return p.record.pack != nil }
-
-func (p Photo) String() string {
-	if p.IsPacked() {
-		return fmt.Sprintf("%s@%d", p.Path, p.record.offset)
-	}
-	return p.Path
 }
 
 // read returns a record's content, or about its first most bytes.
@@ -81,7 +73,7 @@ func (r record) label() (first int, isList bool, err error) {
 }
 
 func (r record) image() ([]byte, error) {
-	content, err := r.read(MaxImageBytes)
+	content, err := r.read(media.MaxImageBytes)
 	if err != nil || len(content) < recordHeader {
 		return nil, cmp.Or(err, errors.New("the record is too short"))
 	}
@@ -149,7 +141,7 @@ func (p *pack) people(path string, index []indexed) (people People, err error) {
 	}
 	const run = 1 << 10
 	labels := make([]int, len(index))
-	err = Parallel((len(index)+run-1)/run, func(part int) (err error) {
+	err = parallel.For((len(index)+run-1)/run, func(part int) (err error) {
 		for i := part * run; i < min((part+1)*run, len(index)) && err == nil; i++ {
 			labels[i], _, err = record{p, index[i].offset}.label()
 		}

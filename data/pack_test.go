@@ -77,11 +77,3 @@ func TestPacks(t *testing.T) {
 		testkit.Fails(t, err, path, "truncated")
 	}
 }
-
-func TestPlansDropWhatFailed(t *testing.T) {
-	plan := data.Plan{Shots: make([]data.Shot, 5), Labels: []int{7, 8, 9}, Lengths: []int{2, 2, 1}}
-	kept, pixels := plan.Without([]error{3: os.ErrInvalid, 4: nil}, []byte("aabbccddee"))
-	if len(kept.Shots) != 3 || !slices.Equal(kept.Labels, []int{7, 9}) || !slices.Equal(kept.Lengths, []int{2, 1}) || string(pixels) != "aabbee" {
-		t.Errorf("got %+v and %s", kept, pixels)
-	}
-}

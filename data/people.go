@@ -1,3 +1,4 @@
+// Package data lists people and their photos: in folders, in packs, and by lists of names or landmarks.
 package data
 
 import (

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/parallel"
 )
 
 func (v Vectors) score(a, b int32) float32 {
@@ -25,7 +25,7 @@ func (v Vectors) score(a, b int32) float32 {
 func (v Vectors) scorePairs(pairs []Pair) []float32 {
 	const chunk = 1 << 12
 	scores := make([]float32, len(pairs))
-	_ = data.Parallel((len(pairs)+chunk-1)/chunk, func(part int) error { // the work cannot fail
+	_ = parallel.For((len(pairs)+chunk-1)/chunk, func(part int) error { // the work cannot fail
 		for i := part * chunk; i < min((part+1)*chunk, len(pairs)); i++ {
 			scores[i] = v.score(pairs[i].A, pairs[i].B)
 		}

@@ -10,12 +10,15 @@ import (
 	"strings"
 
 	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/data/align"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/fault"
+	"github.com/gridface/gridface/internal/seeded"
 )
 
 // Test says how a model meets a benchmark.
 type Test struct {
-	pipeline.Pipeline
+	embed.Pipeline
 	Poolings      []Pooling // none for the usual one
 	LandmarkNoise float64
 	Clips         *float64 // a severity at which each item becomes a clip simulated from its first photo
@@ -66,9 +69,9 @@ func (t Test) Shot(photo *data.Photo, frame int) data.Shot {
 	if photo.IsPacked() { // a person's records share their name
 		name = filepath.Base(photo.String())
 	}
-	random := data.Random(t.Seed, name, frame)
-	view := data.ClipFrame(random, t.Model.Input, *t.Clips)
-	more := data.Misalign(random, t.Model.Input, t.LandmarkNoise)
+	random := seeded.Random(t.Seed, name, frame)
+	view := align.ClipFrame(random, t.Model.Input, *t.Clips)
+	more := align.Misalign(random, t.Model.Input, t.LandmarkNoise)
 	view.Misalignment.Scale += more.Scale
 	view.Misalignment.Shift += more.Shift
 	return data.Shot{Photo: photo, View: view}
@@ -109,7 +112,7 @@ func (r *run) embed(ctx context.Context) error {
 	}
 	r.images = len(used) - len(r.skipped)
 	r.gather(features)
-	return data.CheckUnreadable(r.skipped, len(used), r.MaxUnreadable)
+	return fault.CheckUnreadable(r.skipped, len(used), r.MaxUnreadable)
 }
 
 // gather gives each item its frames, and drops the items that have none left.

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/gridface"
 )
 
@@ -30,7 +31,7 @@ func (t Test) LandmarkSpread(ctx context.Context, photos []data.Photo) (*Spread,
 	for i := range min(len(photos), mostPhotos) {
 		shots = append(shots, t.Shot(&photos[i*len(photos)/min(len(photos), mostPhotos)], 0))
 	}
-	var before, after []data.Landmarks
+	var before, after []align.Landmarks
 	for part := range slices.Chunk(shots, batch) {
 		crops, failures := t.Loader.Render(part)
 		_, corners, err := t.Model.Straighten(crops)
@@ -47,7 +48,7 @@ func (t Test) LandmarkSpread(ctx context.Context, photos []data.Photo) (*Spread,
 	return &Spread{spreadOf(before), spreadOf(after)}, nil
 }
 
-func (t Test) rectified(landmarks data.Landmarks, corners []float32) data.Landmarks {
+func (t Test) rectified(landmarks align.Landmarks, corners []float32) align.Landmarks {
 	width, height := float64(t.Model.Input.Width), float64(t.Model.Input.Height)
 	for i, z := range landmarks {
 		z = gridface.Locate(corners, t.Model.Card.Rectifier.Grid, complex((real(z)+0.5)/width, (imag(z)+0.5)/height))
@@ -57,8 +58,8 @@ func (t Test) rectified(landmarks data.Landmarks, corners []float32) data.Landma
 }
 
 // spreadOf divides by the faces' own mean eye distance, so that a warp gains nothing by shrinking them.
-func spreadOf(faces []data.Landmarks) (spread float64) {
-	var means data.Landmarks
+func spreadOf(faces []align.Landmarks) (spread float64) {
+	var means align.Landmarks
 	for point := range means {
 		var xs, ys []float64
 		for _, face := range faces {

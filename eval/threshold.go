@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 // Calibrate finds the threshold for a false accept rate over all pairs of a benchmark's items.
@@ -36,7 +36,7 @@ func (r *run) atThreshold(part Part, comparisons Comparisons, curve Curve) (*Rat
 	t := r.Model.Threshold
 	margins := make([]float64, len(r.frames))
 	for i, frames := range r.frames {
-		margins[i] = pipeline.SetMargin(r.Model, frames)
+		margins[i] = embed.SetMargin(r.Model, frames)
 	}
 	if slices.Max(margins) == 0 {
 		return new(curve.RatesFrom(t.Score)), nil

@@ -8,8 +8,8 @@ import (
 	"image"
 	"math"
 
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 // Outcome is an answer, or the lack of one.
@@ -35,7 +35,7 @@ type Verdict struct {
 }
 
 // evidence fails for a subject that cannot be compared.
-func (r *Recognizer) evidence(s Subject) (pipeline.Evidence, error) {
+func (r *Recognizer) evidence(s Subject) (embed.Evidence, error) {
 	const rounding = 0.02 // of a vector that was stored in fewer bits
 	var err error
 	switch size := r.judge.Model.Size(); {
@@ -48,7 +48,7 @@ func (r *Recognizer) evidence(s Subject) (pipeline.Evidence, error) {
 	case !(s.Margin >= 0):
 		err = errors.New("its Margin is not a number from 0 up")
 	}
-	return pipeline.Evidence{Vector: s.Embedding, Margin: s.Margin}, err
+	return embed.Evidence{Vector: s.Embedding, Margin: s.Margin}, err
 }
 
 // Compare judges two subjects from this Recognizer. One without a vector of its model gives NoVerdict.

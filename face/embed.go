@@ -7,7 +7,9 @@ import (
 	"image/draw"
 
 	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/data/media"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/fault"
 )
 
 // Subject is one face of a photo, one track of a video, or a folder of one person's photos.
@@ -24,7 +26,7 @@ type Subject struct {
 	Skipped   []error     `json:"-"`               // the files of a folder that gave no face, or too poor a one
 }
 
-func subjectsOf(found []pipeline.Subject, source string) (subjects []Subject) {
+func subjectsOf(found []embed.Subject, source string) (subjects []Subject) {
 	for _, one := range found {
 		subject := Subject{
 			Embedding: one.Vector, Margin: one.Evidence().Margin, Source: source, Box: one.Box, Seconds: one.Seconds,
@@ -44,7 +46,7 @@ func accept(ctx context.Context, photo image.Image) (image.Image, error) {
 		return nil, errors.New("the image is empty")
 	}
 	bounds := photo.Bounds()
-	if max(bounds.Dx(), bounds.Dy()) > data.MaxSide || bounds.Dx()*bounds.Dy() > data.MaxPixels {
+	if max(bounds.Dx(), bounds.Dy()) > media.MaxSide || bounds.Dx()*bounds.Dy() > media.MaxPixels {
 		return nil, errors.New("the image is past the limit on pixels")
 	}
 	if bounds.Min != (image.Point{}) {
@@ -57,7 +59,7 @@ func accept(ctx context.Context, photo image.Image) (image.Image, error) {
 
 // Decode reads a JPEG, PNG, WebP, HEIC, AVIF, JPEG XL, BMP, TIFF, GIF or PNM image.
 // Unlike image.Decode, it honours EXIF orientation.
-func Decode(content []byte) (image.Image, error) { return data.Decode(content) }
+func Decode(content []byte) (image.Image, error) { return media.Decode(content) }
 
 // Embed gives the vector of an image's main face. It fails with ErrNoFace, ErrSeveralFaces or ErrPoorFace if there is none.
 func (r *Recognizer) Embed(ctx context.Context, photo image.Image) (Subject, error) {
@@ -77,7 +79,7 @@ func (r *Recognizer) EmbedAll(ctx context.Context, photo image.Image) ([]Subject
 	return subjectsOf(found, ""), nil
 }
 
-func (r *Recognizer) inImage(ctx context.Context, photo image.Image, all bool) ([]pipeline.Subject, error) {
+func (r *Recognizer) inImage(ctx context.Context, photo image.Image, all bool) ([]embed.Subject, error) {
 	photo, err := accept(ctx, photo)
 	if err != nil {
 		return nil, err
@@ -104,7 +106,7 @@ func (r *Recognizer) EmbedAllInFile(ctx context.Context, path string) ([]Subject
 	return subjectsOf(found, path), nil
 }
 
-func (r *Recognizer) inFile(ctx context.Context, path string, all bool) ([]pipeline.Subject, error) {
+func (r *Recognizer) inFile(ctx context.Context, path string, all bool) ([]embed.Subject, error) {
 	sets, err := data.FindInputs([]string{path}, true, r.landmarks)
 	if err != nil {
 		return nil, err
@@ -115,8 +117,8 @@ func (r *Recognizer) inFile(ctx context.Context, path string, all bool) ([]pipel
 
 // naming puts a path before an error that is its fault.
 func naming(path string, err error) error {
-	if err == nil || data.IsFatal(err) {
+	if err == nil || fault.IsFatal(err) {
 		return err
 	}
-	return data.Unreadable{Path: path, Cause: err}
+	return fault.Unreadable{Path: path, Cause: err}
 }

@@ -11,25 +11,28 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/detect"
+	"github.com/gridface/gridface/data/align"
+	"github.com/gridface/gridface/data/detect"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/fault"
 	"github.com/gridface/gridface/internal/quality"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 // Why an input has no one face to judge. Test for them with errors.Is.
 var (
-	ErrNoFace       = data.ErrNoFace
-	ErrSeveralFaces = data.ErrSeveralFaces
-	ErrPoorFace     = quality.ErrPoor   // the error that wraps it gives the cause
-	ErrMixed        = pipeline.ErrMixed // the error that wraps it names the odd files
+	ErrNoFace       = detect.ErrNoFace
+	ErrSeveralFaces = detect.ErrSeveralFaces
+	ErrPoorFace     = quality.ErrPoor // the error that wraps it gives the cause
+	ErrMixed        = embed.ErrMixed  // the error that wraps it names the odd files
 )
 
 // ErrClosed means that the Recognizer was closed.
-var ErrClosed = data.ErrClosed
+var ErrClosed = fault.ErrClosed
 
 // Box is a rectangle in pixels, from the top left of an image's bounds.
-type Box = data.Box
+type Box = align.Box
 
 // Options may all be left empty.
 type Options struct {
@@ -42,7 +45,7 @@ type Options struct {
 
 // Recognizer is an open model with a face detector.
 type Recognizer struct {
-	judge     *pipeline.Judge
+	judge     *embed.Judge
 	landmarks *data.LandmarkTable
 	close     func()
 }
@@ -66,8 +69,8 @@ func Open(path string, options Options) (*Recognizer, error) {
 		return nil, err
 	}
 	detector := detect.New(settings.Detector)
-	alignment := data.Alignment{ByLandmarks: landmarks != nil, AsTheyAre: options.Aligned}
-	judge := pipeline.NewJudge(m, alignment, detector, settings.Video)
+	alignment := load.Alignment{ByLandmarks: landmarks != nil, AsTheyAre: options.Aligned}
+	judge := embed.NewJudge(m, alignment, detector, settings.Video)
 	return &Recognizer{judge: judge, landmarks: landmarks, close: sync.OnceFunc(func() {
 		judge.Close()
 		detector.Close()
@@ -93,7 +96,7 @@ func (r *Recognizer) Detect(ctx context.Context, photo image.Image) (faces []Fac
 	if photo, err = accept(ctx, photo); err != nil {
 		return nil, err
 	}
-	found, err := r.judge.Videos.Detector.Find(photo, data.Search{All: true})
+	found, err := r.judge.Videos.Detector.Find(photo, detect.Search{All: true})
 	for _, d := range found {
 		faces = append(faces, Face{d.Box, d.Landmarks.Pairs(), d.Score})
 	}

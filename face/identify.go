@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"image"
 
-	"github.com/gridface/gridface/gallery"
-	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/face/gallery"
+	"github.com/gridface/gridface/internal/embed"
 )
 
 // OpenGallery opens a gallery of this model's, and makes it if it does not exist.
@@ -32,7 +32,7 @@ func (r *Recognizer) EnrolNew(ctx context.Context, g *gallery.Gallery, name stri
 	if err != nil {
 		return 0, err
 	}
-	parts := make([]pipeline.Named, len(subjects))
+	parts := make([]embed.Named, len(subjects))
 	entries := make([]gallery.Entry, len(subjects))
 	for i, subject := range subjects {
 		parts[i].Name = cmp.Or(subject.Source, fmt.Sprint("subject ", i+1))
@@ -42,9 +42,9 @@ func (r *Recognizer) EnrolNew(ctx context.Context, g *gallery.Gallery, name stri
 		entries[i] = gallery.Entry{Vector: subject.Embedding, Margin: subject.Margin}
 	}
 	return g.Enrol(ctx, identity, name, entries, func(enrolled []gallery.Entry) error {
-		known := make([]pipeline.Evidence, len(enrolled))
+		known := make([]embed.Evidence, len(enrolled))
 		for i, entry := range enrolled {
-			known[i] = pipeline.Evidence{Vector: entry.Vector, Margin: max(entry.Margin, 0)}
+			known[i] = embed.Evidence{Vector: entry.Vector, Margin: max(entry.Margin, 0)}
 		}
 		return r.judge.CheckEnrolment(name, known, parts)
 	})

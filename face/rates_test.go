@@ -15,8 +15,12 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
+	"github.com/gridface/gridface/data/media"
 	"github.com/gridface/gridface/face"
 	"github.com/gridface/gridface/internal/damage"
+	"github.com/gridface/gridface/internal/parallel"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/internal/testkit"
 )
 
@@ -56,7 +60,7 @@ type sample struct {
 
 func (s survey) embed(b *testing.B, photos []data.Photo, change func(photo image.Image, i int) image.Image) []sample {
 	samples := make([]sample, len(photos))
-	testkit.OK(b, data.Parallel(len(photos), func(i int) error {
+	testkit.OK(b, parallel.For(len(photos), func(i int) error {
 		samples[i].person = filepath.Dir(photos[i].Name)
 		samples[i].Subject, samples[i].err = s.Embed(b.Context(), change(testkit.Must(photos[i].Decode()), i))
 		return nil
@@ -130,7 +134,7 @@ func BenchmarkRatesOfSpoiltPhotos(b *testing.B) {
 			b.Run(group+"/"+kind.Name, func(b *testing.B) {
 				s := newSurvey(b, face.Options{})
 				s.report(b, s.embed(b, s.firstPhotos(*photosPerKind, 2), func(photo image.Image, i int) image.Image {
-					return kind.Apply(photo, data.Random(0, kind.Name, i))
+					return kind.Apply(photo, seeded.Random(0, kind.Name, i))
 				}))
 			})
 		}
@@ -145,8 +149,8 @@ func BenchmarkRatesOfCropsWithoutDetector(b *testing.B) {
 			photos, size := s.firstPhotos(*photosPerKind, 2), config.Input{Width: 112, Height: 112}
 			s.report(b, s.embed(b, photos, func(photo image.Image, i int) image.Image {
 				crop := make([]byte, size.Bytes())
-				testkit.Must(data.NewFace(kind.Apply(photo, data.Random(0, kind.Name, i)), *photos[i].Landmarks, size)).Render(data.View{}, crop)
-				return data.ToImage(crop, size.Width, size.Height)
+				testkit.Must(align.NewFace(kind.Apply(photo, seeded.Random(0, kind.Name, i)), *photos[i].Landmarks, size)).Render(align.View{}, crop)
+				return media.ToImage(crop, size.Width, size.Height)
 			}))
 		})
 	}

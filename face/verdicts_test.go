@@ -15,15 +15,17 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/face"
-	"github.com/gridface/gridface/gallery"
+	"github.com/gridface/gridface/face/gallery"
 	"github.com/gridface/gridface/internal/damage"
+	"github.com/gridface/gridface/internal/parallel"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/internal/testkit"
 )
 
 func spoilt(photo image.Image, name string) image.Image {
 	kinds := slices.Concat(damage.Common, damage.Further)
 	kind := kinds[slices.IndexFunc(kinds, func(k damage.Kind) bool { return k.Name == name })]
-	return kind.Apply(photo, data.Random(0, name, 0))
+	return kind.Apply(photo, seeded.Random(0, name, 0))
 }
 
 func newGallery(t *testing.T, r *face.Recognizer) *gallery.Gallery {
@@ -115,7 +117,7 @@ func TestSpoiltStrangersDoNotPass(t *testing.T) {
 	people := testkit.Must(data.FindPeople(testkit.Data(t, "lfw/images"), testkit.Data(t, "lfw/peopleDevTest.txt"), nil))[:14]
 	for _, kind := range []string{"blur 4", "JPEG 3", "pixelated", "noise 45"} {
 		subjects := make([]face.Subject, len(people))
-		testkit.OK(t, data.Parallel(len(people), func(i int) error {
+		testkit.OK(t, parallel.For(len(people), func(i int) error {
 			subjects[i], _ = r.Embed(t.Context(), spoilt(testkit.Must(people[i].Photos[0].Decode()), kind)) // many are refused
 			return nil
 		}))

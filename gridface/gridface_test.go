@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/gridface"
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
@@ -75,8 +75,8 @@ func TestPriorHasTheGradientOfEquation7(t *testing.T) {
 func TestUndoTargetsAreMetByTheInverseWarp(t *testing.T) {
 	tensortest.Run(t, tensor.Training, func(s *tensor.Scope, b nn.Builder, _ *nn.Weights) {
 		// The view shows what lies 4 pixels to the right, so the warp must read 4 to the left.
-		size, view := config.Input{Width: 32, Height: 64}, data.View{Misalignment: data.Similarity{Shift: 4}}
-		grid, targets := gridface.NewGrid(b, 2, 32, 64, true), s.Floats(data.Shot{View: view}.UndoTargets(size, 2, 0), 1, 2, 3, 3)
+		size, view := config.Input{Width: 32, Height: 64}, align.View{Misalignment: align.Similarity{Shift: 4}}
+		grid, targets := gridface.NewGrid(b, 2, 32, 64, true), s.Floats(gridface.UndoTargets(nil, view, size, 2, 0), 1, 2, 3, 3)
 		undo := func(shift float32) float64 {
 			residuals := s.Floats(slices.Repeat([]float32{0, 0, shift, 0, 0, 0, 0, 0}, 4), 1, 4, 8)
 			return gridface.UndoLoss(s, grid.Homographies(s, residuals).Corners(s), targets).Float(s)

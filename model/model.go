@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/gridface"
 	"github.com/gridface/gridface/iagg"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/nn/backbone"
 	"github.com/gridface/gridface/tensor"
@@ -97,7 +97,7 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 			if base != nil && base.has(module, card) {
 				return m.Weights.Builder(s, base.Arrays).At(module)
 			}
-			s.Seed(data.Random(seed, module, 0).Uint64()) // a module starts the same whatever the others are
+			s.Seed(seeded.Random(seed, module, 0).Uint64()) // a module starts the same whatever the others are
 			return m.Weights.Builder(s, nil).At(module)
 		}
 		if card.Rectifier.Grid > 0 {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/gridface/gridface/cluster"
+	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/tensor"
 )
 

@@ -8,9 +8,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
+	"github.com/gridface/gridface/data/media"
+	"github.com/gridface/gridface/gridface"
+	"github.com/gridface/gridface/internal/cluster"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
 )
@@ -54,7 +57,7 @@ func Bench(ctx context.Context, c *config.Settings, on model.Runtime, group *clu
 
 	whole := randomBatch(c, st, classes)
 	own := whole.slice(group.Share(len(whole.labels)))
-	speed := &Speed{Stage: st.name, Batch: whole.images, Runtime: on.String(), Threads: tensor.Threads(), Processes: group.Size(), TurboJPEG: data.HasTurboJPEG()}
+	speed := &Speed{Stage: st.name, Batch: whole.images, Runtime: on.String(), Threads: tensor.Threads(), Processes: group.Size(), TurboJPEG: media.HasTurboJPEG()}
 	if speed.Train, err = trainingRate(ctx, l, own, whole.images); err != nil {
 		return nil, err
 	}
@@ -123,14 +126,14 @@ func randomBatch(c *config.Settings, st stage, classes int) (b batch) {
 	for i := range count {
 		b.labels = append(b.labels, i/perPerson%classes)
 	}
-	random := data.Random(c.Seed, "bench", 0)
+	random := seeded.Random(c.Seed, "bench", 0)
 	b.pixels = make([]byte, b.images*c.Input.Bytes())
 	for i := range b.pixels {
 		b.pixels[i] = byte(random.Uint32())
 	}
 	for range b.images {
-		view := data.Augmented(random, c.Input, c.Augment)
-		b.targets = append(b.targets, data.Shot{View: view}.UndoTargets(c.Input, max(c.Rectifier.Grid, 1), 0)...)
+		view := align.Augmented(random, c.Input, c.Augment)
+		b.targets = append(b.targets, gridface.UndoTargets(nil, view, c.Input, max(c.Rectifier.Grid, 1), 0)...)
 		if !st.input.cached {
 			continue
 		}

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/internal/cluster"
 )
 
 // checkAgreement wants all processes at one step of one run. It also holds the leader's first write until all have read.

@@ -9,18 +9,21 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/data/sample"
+	"github.com/gridface/gridface/internal/fault"
 	"github.com/gridface/gridface/model"
 )
 
 // dataset is a run's photos, once they have been read.
 type dataset struct {
-	loader   *data.Loader
-	split    data.Split
+	loader   *load.Loader
+	split    sample.Split
 	detected []data.Photo // those whose landmarks were found in this process
 	skipped  skipList
 
 	canonical       []data.Photo // from prior.faces
-	canonicalLoader *data.Loader
+	canonicalLoader *load.Loader
 }
 
 func (d *dataset) validates() bool { return len(d.split.Validation) > 0 }
@@ -61,7 +64,7 @@ func (t *trainer) readData(ctx context.Context, checkpoint *model.File) error {
 		return err
 	}
 	t.state.Data = survey.Checksums
-	t.data.detected = data.Detected(people, survey.People)
+	t.data.detected = load.Detected(people, survey.People)
 	if err := t.holdOut(survey.People, checkpoint); err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (t *trainer) readCanonicalFaces(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.data.canonicalLoader = data.NewLoader(c.Input, data.Alignment{AsTheyAre: true}, data.CacheBytes(c.Data.CacheMB)/4)
+	t.data.canonicalLoader = load.New(c.Input, load.Alignment{AsTheyAre: true}, load.CacheBytes(c.Data.CacheMB)/4)
 	survey, err := t.survey(ctx, t.data.canonicalLoader, data.People{{Photos: found[0].Photos}})
 	if err != nil {
 		return err
@@ -93,7 +96,7 @@ func (t *trainer) readCanonicalFaces(ctx context.Context) error {
 	return nil
 }
 
-func (t *trainer) survey(ctx context.Context, loader *data.Loader, people data.People) (*data.Survey, error) {
+func (t *trainer) survey(ctx context.Context, loader *load.Loader, people data.People) (*load.Survey, error) {
 	total := people.Count()
 	bar := t.job.Progress.Start("reading", 0, total)
 	survey, err := loader.Survey(ctx, people, func() { bar.Advance(1, 1) })
@@ -101,7 +104,7 @@ func (t *trainer) survey(ctx context.Context, loader *data.Loader, people data.P
 	if err != nil {
 		return nil, err
 	}
-	if err := data.CheckUnreadable(survey.Unreadable, total, t.job.Settings.Data.MaxUnreadable); err != nil {
+	if err := fault.CheckUnreadable(survey.Unreadable, total, t.job.Settings.Data.MaxUnreadable); err != nil {
 		return nil, err
 	}
 	for _, failure := range survey.Unreadable {
@@ -121,7 +124,7 @@ func (t *trainer) asTheRunBegan(people data.People) data.People {
 		people[i].Photos = slices.DeleteFunc(slices.Clone(person.Photos), func(photo data.Photo) bool {
 			cause, wasSkipped := causes[photo.Path]
 			if wasSkipped {
-				t.data.skipped.files = append(t.data.skipped.files, data.Unreadable{Path: photo.Path, Cause: errors.New(cause)})
+				t.data.skipped.files = append(t.data.skipped.files, fault.Unreadable{Path: photo.Path, Cause: errors.New(cause)})
 			}
 			return wasSkipped
 		})

@@ -4,11 +4,15 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/data/sample"
+	"github.com/gridface/gridface/gridface"
+	"github.com/gridface/gridface/internal/cluster"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 // feed makes the batch of a step, from the seed and the step alone.
@@ -35,15 +39,15 @@ type feeder struct {
 	group    *cluster.Group
 	data     *dataset
 	people   data.People // their positions are the labels
-	sampling data.Sampling
-	pipeline pipeline.Pipeline
+	sampling sample.Options
+	pipeline embed.Pipeline
 }
 
 func (t *trainer) newFeeder(st stage) feeder {
 	c := t.job.Settings
 	return feeder{
 		stage: st, settings: c, group: t.job.Group, data: t.data, people: t.data.peopleFor(st),
-		sampling: data.Sampling{Seed: c.Seed, Stage: st.name, Batch: st.batch, Crop: c.Input, Augment: c.Augment},
+		sampling: sample.Options{Seed: c.Seed, Stage: st.name, Batch: st.batch, Crop: c.Input, Augment: c.Augment},
 		pipeline: t.pipeline(t.networks.model, t.job.Progress),
 	}
 }
@@ -59,7 +63,7 @@ func photoBatches(_ context.Context, f feeder) (feed, error) {
 func setBatches(_ context.Context, f feeder) (feed, error) {
 	short := f.settings.Sets
 	short.MaxFrames = max(short.MinFrames, min(short.MaxFrames, short.JointFrames))
-	return f.render(f.data.loader, data.SetMaker{Sampling: f.sampling, Sets: short}.Sampler(f.people)), nil
+	return f.render(f.data.loader, sample.SetMaker{Options: f.sampling, Sets: short}.Sampler(f.people)), nil
 }
 
 // canonicalBatches shows the prior well-aligned frontal faces, in the same range of light as the rectifier will see.
@@ -77,7 +81,7 @@ func canonicalBatches(_ context.Context, f feeder) (_ feed, err error) {
 }
 
 // render draws this process's part of each plan.
-func (f feeder) render(loader *data.Loader, sampler data.Sampler) feed {
+func (f feeder) render(loader *load.Loader, sampler sample.Sampler) feed {
 	rectifier := f.pipeline.Model.Card.Rectifier
 	return func(step int) batch {
 		plan := sampler(step)
@@ -90,7 +94,7 @@ func (f feeder) render(loader *data.Loader, sampler data.Sampler) feed {
 		b := batch{pixels: pixels, labels: plan.Labels, lengths: plan.Lengths, images: len(plan.Shots)}
 		if f.stage.learns(model.Rectifier) {
 			for _, shot := range plan.Shots {
-				b.targets = append(b.targets, shot.UndoTargets(loader.Crop, rectifier.Grid, rectifier.Turn)...)
+				b.targets = append(b.targets, gridface.UndoTargets(shot.Photo.Landmarks, shot.View, loader.Crop, rectifier.Grid, rectifier.Turn)...)
 			}
 		}
 		return b
@@ -110,12 +114,12 @@ func cachedSetBatches(ctx context.Context, f feeder) (feed, error) {
 	c := f.settings.Sets
 	pairsInBatch := max(2, f.stage.batch/(c.MinFrames+c.MaxFrames))
 	return func(step int) (b batch) {
-		random := data.Random(f.settings.Seed, f.stage.name, step)
+		random := seeded.Random(f.settings.Seed, f.stage.name, step)
 		// The two sets that were made together share no photo, so they stay a pair.
-		for _, pair := range data.Choose(random, len(sets)/2, pairsInBatch) {
+		for _, pair := range seeded.Choose(random, len(sets)/2, pairsInBatch) {
 			for set := 2 * pair; set < 2*pair+2; set++ {
 				length := c.MinFrames + random.Int()%(c.MaxFrames-c.MinFrames+1)
-				b.addSet(sets[set], data.Choose(random, len(sets[set]), length), pool.Labels[set])
+				b.addSet(sets[set], seeded.Choose(random, len(sets[set]), length), pool.Labels[set])
 			}
 		}
 		return b.slice(f.group.Share(len(b.labels)))
@@ -123,11 +127,11 @@ func cachedSetBatches(ctx context.Context, f feeder) (feed, error) {
 }
 
 // planPool gives one person after another a pair of sets of full length.
-func (f feeder) planPool() (pool data.Plan, err error) {
-	maker := data.SetMaker{Sampling: f.sampling, Sets: f.settings.Sets}
+func (f feeder) planPool() (pool sample.Plan, err error) {
+	maker := sample.SetMaker{Options: f.sampling, Sets: f.settings.Sets}
 	maker.MinFrames = maker.MaxFrames
 	frames := min(maker.CachedFrames, f.stage.steps*f.stage.batch, 2*f.people.Count()*maker.MaxFrames)
-	random := data.Random(maker.Seed, f.stage.name+" pool", 0)
+	random := seeded.Random(maker.Seed, f.stage.name+" pool", 0)
 	order := random.Perm(len(f.people))
 	for i := 0; i < 2 || len(pool.Shots) < frames; i++ {
 		label := order[i%len(order)]
@@ -141,7 +145,7 @@ func (f feeder) planPool() (pool data.Plan, err error) {
 	return pool, nil
 }
 
-func featuresBySet(ctx context.Context, p pipeline.Pipeline, plan data.Plan) (sets [][][]float32, err error) {
+func featuresBySet(ctx context.Context, p embed.Pipeline, plan sample.Plan) (sets [][][]float32, err error) {
 	frames, err := p.AllFeatures(ctx, plan.Shots)
 	if err != nil {
 		return nil, err

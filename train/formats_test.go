@@ -7,10 +7,11 @@ import (
 	"testing"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 	"github.com/gridface/gridface/train/rundir"
 )
 
@@ -27,7 +28,7 @@ func TestReleasedModelsGiveTheirVectors(t *testing.T) {
 		sets := testkit.Must(data.FindInputs([]string{folder + people + "1", folder + people + "2/1.png"}, true, nil))
 		var got, want [][]float32
 		testkit.OK(t, json.Unmarshal(testkit.Must(os.ReadFile(folder+"vectors.json")), &want))
-		testkit.OK(t, pipeline.Pipeline{Model: m, Loader: data.NewLoader(m.Input, data.Alignment{}, 0)}.Embed(t.Context(), sets, false, func(e pipeline.Embedding) error {
+		testkit.OK(t, embed.Pipeline{Model: m, Loader: load.New(m.Input, load.Alignment{}, 0)}.Embed(t.Context(), sets, false, func(e embed.Embedding) error {
 			got = append(got, e.Vector)
 			return e.Err
 		}))
@@ -44,7 +45,7 @@ func TestVersion1CheckpointContinues(t *testing.T) {
 	c.Train.Steps = 6
 	result := mustRun(t, Job{
 		Settings: c, Runtime: model.Runtime{Device: tensortest.Device, Graphs: true}, Folder: folder,
-		People: testkit.Must(data.FindPeople(version1+"faces", "", nil)), Loader: data.NewLoader(c.Input, data.Alignment{}, 0),
+		People: testkit.Must(data.FindPeople(version1+"faces", "", nil)), Loader: load.New(c.Input, load.Alignment{}, 0),
 	})
 	if lines, err := rundir.At(folder).Metrics(); err != nil || result.Steps != 6 || lines[0].Step <= 4 {
 		t.Errorf("got %+v, with metrics %v and %v", result, lines, err)

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
@@ -44,7 +44,7 @@ func (p *stepper) take(t *testing.T, steps int) {
 		c := *p.settings
 		c.Seed = uint64(p.taken)
 		b := randomBatch(&c, p.stage, 50)
-		data.Random(c.Seed, "order", 0).Shuffle(len(b.labels), func(i, j int) { b.labels[i], b.labels[j] = b.labels[j], b.labels[i] })
+		seeded.Random(c.Seed, "order", 0).Shuffle(len(b.labels), func(i, j int) { b.labels[i], b.labels[j] = b.labels[j], b.labels[i] })
 		testkit.Must(b.allGather(nil, false))
 		testkit.OK(t, p.step(b, p.taken, 1e-4*float64(1+p.taken%3)))
 		p.taken++

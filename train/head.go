@@ -3,10 +3,10 @@ package train
 import (
 	"strings"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/iagg"
+	"github.com/gridface/gridface/internal/cluster"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/nn/loss"
@@ -27,7 +27,7 @@ type head struct {
 
 func (h *head) build(s *tensor.Scope, m *model.Model, c *config.Settings, lesson lesson) {
 	st := lesson.stage
-	s.Seed(data.Random(c.Seed, st.name+" head", 0).Uint64())
+	s.Seed(seeded.Random(c.Seed, st.name+" head", 0).Uint64())
 	b := h.weights.Builder(s, nil)
 	switch {
 	case lesson.ownClassifier:
@@ -61,7 +61,7 @@ func (h *head) newCentres(b nn.Builder, spec loss.Spec, seed uint64, stageName s
 	draw := func(s *tensor.Scope, _ []int) tensor.Tensor {
 		var blocks []tensor.Tensor
 		for start := first / block * block; start < end; start += block {
-			s.Seed(data.Random(seed, stageName+" centres", start).Uint64())
+			s.Seed(seeded.Random(seed, stageName+" centres", start).Uint64())
 			blocks = append(blocks, s.Nested(func(s *tensor.Scope) tensor.Tensor {
 				return nn.Normal(0.01)(s, []int{block, spec.Features}).Slice(s, 0, max(first-start, 0), end-start)
 			}))

@@ -6,6 +6,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/sample"
 	"github.com/gridface/gridface/model"
 )
 
@@ -16,7 +17,7 @@ func (t *trainer) holdOut(people data.People, checkpoint *model.File) (err error
 		t.state.Known = model.NameSet{}.With(t.job.Base.TrainedOn.Among(people.Names()))
 	}
 	isKnown := t.state.Known.Lookup()
-	if t.data.split, err = data.HoldOut(people, t.job.Settings.Validation, keepsClassifier(t.job.Settings, people), isKnown); err != nil {
+	if t.data.split, err = sample.HoldOut(people, t.job.Settings.Validation, keepsClassifier(t.job.Settings, people), isKnown); err != nil {
 		return err
 	}
 	if !t.data.split.SamePeople {

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"runtime"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/train/rundir"
@@ -20,7 +21,7 @@ type Job struct {
 	Runtime  model.Runtime
 	People   data.People
 	Skipped  []error // files that were already left out, such as videos without a clear face
-	Loader   *data.Loader
+	Loader   *load.Loader
 	Base     *model.File // the model to fine-tune, or nil
 	Folder   string
 	Force    bool // start afresh, whatever the folder holds

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn/optim"
 	"github.com/gridface/gridface/tensor"

@@ -7,8 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/internal/testkit"
-	"github.com/gridface/gridface/report"
 	"github.com/gridface/gridface/train/rundir"
 )
 

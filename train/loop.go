@@ -9,7 +9,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/parallel"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn/optim"
@@ -79,7 +79,7 @@ func (l *loop) train(ctx context.Context) error {
 	defer l.bar.Close()
 	l.since = time.Now()
 
-	for step, b := range data.Ahead(l.state.Step, l.stage.steps, batches) {
+	for step, b := range parallel.Ahead(l.state.Step, l.stage.steps, batches) {
 		if b.err != nil {
 			return b.err
 		}

@@ -5,9 +5,9 @@ import (
 	"math/bits"
 	"regexp"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -26,7 +26,7 @@ func tooMany(images, fitting int) string {
 }
 
 // memoryOf is what each process of a group may use, or 0 if that is not known.
-func memoryOf(group *cluster.Group) int { return data.Memory() / group.LocalWorldSize() }
+func memoryOf(group *cluster.Group) int { return load.Memory() / group.LocalWorldSize() }
 
 func ownImages(st stage, group *cluster.Group) int {
 	return (st.batch + group.Size() - 1) / group.Size()

@@ -1,7 +1,7 @@
 package train
 
 import (
-	"github.com/gridface/gridface/cluster"
+	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/tensor"
 )
 

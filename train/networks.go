@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/gridface"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/tensor"
@@ -29,7 +29,7 @@ func newNetworks(c *config.Settings, classes []string, base *model.File, runtime
 		return n, nil
 	}
 	err = m.Run(tensor.Inference, func(s *tensor.Scope) {
-		s.Seed(data.Random(c.Seed, priorModule, 0).Uint64())
+		s.Seed(seeded.Random(c.Seed, priorModule, 0).Uint64())
 		n.prior = gridface.NewPrior(n.priorWeights.Builder(s, nil).At(priorModule), c.Input, c.Prior.Sigma)
 	})
 	if err != nil {

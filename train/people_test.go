@@ -13,6 +13,7 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/sample"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/train/rundir"
@@ -28,7 +29,7 @@ func TestNothingIsHeldOutOfKnownPeople(t *testing.T) {
 			people[i] = data.Person{Name: strconv.Itoa(i), Photos: make([]data.Photo, 4)}
 		}
 		known := people.Names()[:rapid.IntRange(0, len(people)).Draw(t, "known")]
-		split := testkit.Must(data.HoldOut(people, c, rapid.Bool().Draw(t, "open set"), model.NameSet{}.With(known).Lookup()))
+		split := testkit.Must(sample.HoldOut(people, c, rapid.Bool().Draw(t, "open set"), model.NameSet{}.With(known).Lookup()))
 		for _, name := range split.Validation.Names() {
 			if slices.Contains(known, name) || !split.SamePeople && slices.Contains(split.Train.Names(), name) {
 				t.Fatalf("%s is trained on", name)

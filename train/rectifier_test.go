@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 func TestARectifierHelpsOnMisalignedStrangers(t *testing.T) {
@@ -19,7 +20,7 @@ func TestARectifierHelpsOnMisalignedStrangers(t *testing.T) {
 	errorRate := func(job Job) float64 {
 		m := testkit.Must(model.Open(mustRun(t, job).Model, job.Runtime))
 		defer m.Close()
-		test := eval.Test{Pipeline: pipeline.Pipeline{Model: m, Loader: data.NewLoader(m.Input, data.Alignment{}, 0)}, LandmarkNoise: 0.25}
+		test := eval.Test{Pipeline: embed.Pipeline{Model: m, Loader: load.New(m.Input, load.Alignment{}, 0)}, LandmarkNoise: 0.25}
 		return testkit.Must(test.Run(t.Context(), protocol.AllPairs(testkit.Must(data.FindPeople(strangers, "", nil)))))[0].EER
 	}
 

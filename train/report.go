@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
-	"github.com/gridface/gridface/pipeline"
-	"github.com/gridface/gridface/report"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/train/rundir"
 )
 
@@ -41,11 +42,11 @@ func (t *trainer) writeReport(ctx context.Context) error {
 }
 
 func (t *trainer) addValidation(ctx context.Context, page *report.Page) error {
-	test := eval.Test{Pipeline: pipeline.Pipeline{Model: t.networks.model, Loader: t.data.loader}, FindMistakes: true}
+	test := eval.Test{Pipeline: embed.Pipeline{Model: t.networks.model, Loader: t.data.loader}, FindMistakes: true}
 	people, what := t.data.split.Validation, "photos"
 	if t.job.Settings.Aggregator.Name != "mean" {
 		const mostPeople = 50 // each photo becomes sixteen frames
-		test.Clips = new(data.Mild)
+		test.Clips = new(align.Mild)
 		people, what = nil, "clips simulated from photos"
 		for _, person := range t.data.split.Validation[:min(len(t.data.split.Validation), mostPeople)] {
 			people = append(people, data.Person{Name: person.Name, Photos: person.Photos[:2]})

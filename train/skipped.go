@@ -8,6 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/fault"
 )
 
 // skipList is what a run leaves out. A pack is not read before the run, so its broken records turn up on the way.
@@ -40,7 +41,7 @@ func (l *skipList) addBrokenRecords(shots []data.Shot, failures []error, maxShar
 	if len(l.records) == 0 {
 		return nil
 	}
-	return data.CheckUnreadable(slices.Collect(maps.Values(l.records)), max(l.shown, fewestToJudge), maxShare)
+	return fault.CheckUnreadable(slices.Collect(maps.Values(l.records)), max(l.shown, fewestToJudge), maxShare)
 }
 
 // all lists the files, and the records that this process has met.

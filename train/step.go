@@ -3,7 +3,7 @@ package train
 import (
 	"slices"
 
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -94,7 +94,7 @@ func (l *learner) directionsInChunks(s *tensor.Scope, b batch, chunks []batch, s
 }
 
 func (l *learner) seed(s *tensor.Scope, chunk batch, step int) {
-	s.Seed(data.Random(l.settings.Seed, l.stage.name+" noise", step).Uint64() + uint64(chunk.first))
+	s.Seed(seeded.Random(l.settings.Seed, l.stage.name+" noise", step).Uint64() + uint64(chunk.first))
 }
 
 // recognitionGradients takes the recognition loss over the features of all processes, and returns their gradients.
@@ -112,7 +112,7 @@ func (l *learner) recognitionGradients(s *tensor.Scope, own tensor.Tensor, b bat
 
 			all.SetTrainable(s, true)
 			if l.head.shard != nil {
-				l.head.shard.Random = data.Random(l.settings.Seed+uint64(l.head.shard.First), l.stage.name+" classes", step)
+				l.head.shard.Random = seeded.Random(l.settings.Seed+uint64(l.head.shard.First), l.stage.name+" classes", step)
 			}
 			part := l.head.loss.Forward(s, all, b.whole.labels)
 			if l.head.shard == nil && l.group != nil { // every process has computed the whole

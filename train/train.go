@@ -8,14 +8,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/detect"
+	"github.com/gridface/gridface/data/detect"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/internal/cluster"
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/outputs"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 	"github.com/gridface/gridface/train/rundir"
 )
 
@@ -61,13 +61,13 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 
 	detector := detect.New(job.Settings.Detector)
 	defer detector.Close()
-	source := pipeline.Dataset{Root: options.Data, People: options.People, Faces: pipeline.Faces{Landmarks: options.Landmarks, Aligned: options.Aligned}}
-	videos := pipeline.Videos{Detector: detector, Settings: job.Settings.Video}
+	source := embed.Dataset{Root: options.Data, People: options.People, Faces: embed.Faces{Landmarks: options.Landmarks, Aligned: options.Aligned}}
+	videos := embed.Videos{Detector: detector, Settings: job.Settings.Video}
 	job.People, job.Skipped, err = source.FindPeople(ctx, videos, job.Settings.Data.MaxUnreadable, job.Progress)
 	if err != nil {
 		return nil, err
 	}
-	cacheBytes := data.CacheBytes(job.Settings.Data.CacheMB) / job.Group.LocalWorldSize()
+	cacheBytes := load.CacheBytes(job.Settings.Data.CacheMB) / job.Group.LocalWorldSize()
 	job.Loader = source.NewLoader(job.Settings.Input, detector, cacheBytes)
 	return job.Run(ctx)
 }

@@ -16,6 +16,9 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/data/media"
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/internal/tensortest"
@@ -45,7 +48,7 @@ func newJob(t *testing.T, root, recipe, set string, base *model.File) Job {
 	c := testkit.Must(config.Load(sources))
 	return Job{
 		Settings: c, Runtime: model.Runtime{Device: tensortest.Device, Graphs: true}, Base: base, Folder: filepath.Join(t.TempDir(), "run [1]"),
-		People: testkit.Must(data.FindPeople(root, "", nil)), Loader: data.NewLoader(c.Input, data.Alignment{}, 1<<30),
+		People: testkit.Must(data.FindPeople(root, "", nil)), Loader: load.New(c.Input, load.Alignment{}, 1<<30),
 	}
 }
 
@@ -183,7 +186,7 @@ func TestDivergenceIsDiagnosedAndKeepsAModel(t *testing.T) {
 	// Flat greys differ only by a factor, which a unit vector loses.
 	for i, photo := range testkit.Must(data.FindPeople(root, "", nil)).Photos() {
 		var flat bytes.Buffer
-		testkit.OK(t, png.Encode(&flat, data.ToImage(bytes.Repeat([]byte{byte(80 + 3*i)}, 32*32*3), 32, 32)))
+		testkit.OK(t, png.Encode(&flat, media.ToImage(bytes.Repeat([]byte{byte(80 + 3*i)}, 32*32*3), 32, 32)))
 		testkit.Write(t, photo.Path, flat.String())
 	}
 	_, err := newJob(t, root, "gridface-paper", "backbone.name=deepid rectifier.grid=0", nil).Run(t.Context())
@@ -265,7 +268,7 @@ func TestTurningNeedsLandmarks(t *testing.T) {
 	job := newJob(t, root, "", "rectifier.grid=4", nil)
 	for _, person := range job.People {
 		for i := range person.Photos {
-			person.Photos[i].Landmarks = new(data.Template(config.Input{Width: 112, Height: 112}))
+			person.Photos[i].Landmarks = new(align.Template(config.Input{Width: 112, Height: 112}))
 		}
 	}
 	base := testkit.Must(model.Read(mustRun(t, job).Model))

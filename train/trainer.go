@@ -7,11 +7,11 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/gridface"
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/progress"
+	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
-	"github.com/gridface/gridface/report"
 	"github.com/gridface/gridface/tensor"
 	"github.com/gridface/gridface/train/rundir"
 )
@@ -72,7 +72,7 @@ func (t *trainer) buildNetworks(checkpoint *model.File) (err error) {
 	m := t.networks.model
 	m.TrainedOn = t.trainedOn(checkpoint)
 	learnsToTurn := people.HaveLandmarks() || base != nil && base.Card.Rectifier.Turn > 0
-	if !learnsToTurn || m.Card.Rectifier.Grid < data.FewestCellsToTurn {
+	if !learnsToTurn || m.Card.Rectifier.Grid < gridface.FewestCellsToTurn {
 		m.Card.Rectifier.Turn = 0 // the model says what it has learned
 	}
 	return nil
@@ -221,8 +221,8 @@ func (t *trainer) writeResults(checkpoint *model.File) error {
 }
 
 // pipeline embeds this run's photos, with all its processes.
-func (t *trainer) pipeline(m *model.Model, display progress.Display) pipeline.Pipeline {
-	return pipeline.Pipeline{Model: m, Loader: t.data.loader, Progress: display, Group: t.job.Group}
+func (t *trainer) pipeline(m *model.Model, display progress.Display) embed.Pipeline {
+	return embed.Pipeline{Model: m, Loader: t.data.loader, Progress: display, Group: t.job.Group}
 }
 
 func (t *trainer) describe() {

@@ -7,18 +7,20 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/sample"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/iagg"
+	"github.com/gridface/gridface/internal/cluster"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 // validator scores a model on the held-out photos, or on fixed sets made of them.
 type validator struct {
-	pipeline      pipeline.Pipeline
-	plan          data.Plan
+	pipeline      embed.Pipeline
+	plan          sample.Plan
 	sets          bool
 	keepsFeatures bool // they cannot change
 	features      [][][]float32
@@ -26,10 +28,10 @@ type validator struct {
 
 func (t *trainer) newValidator(m *model.Model, sets bool) *validator {
 	v := &validator{pipeline: t.pipeline(m, nil), sets: sets}
-	maker := data.SetMaker{Sampling: data.Sampling{Crop: t.job.Settings.Input}, Sets: t.job.Settings.Sets}
+	maker := sample.SetMaker{Options: sample.Options{Crop: t.job.Settings.Input}, Sets: t.job.Settings.Sets}
 	for label, person := range t.data.split.Validation {
 		if sets {
-			maker.Make(&v.plan, data.Random(0, "validation", label), person, label, min(len(person.Photos), 4))
+			maker.Make(&v.plan, seeded.Random(0, "validation", label), person, label, min(len(person.Photos), 4))
 			continue
 		}
 		for i := range person.Photos {

@@ -11,12 +11,12 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/gridface/gridface/ablate"
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
 	"github.com/gridface/gridface/internal/atomicfile"
-	"github.com/gridface/gridface/report"
+	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/train"
+	"github.com/gridface/gridface/train/ablate"
 )
 
 type ablateFlags struct {
@@ -63,8 +63,8 @@ func (a *app) newStudy(ctx context.Context, f ablateFlags) (study ablate.Study, 
 		return study, err
 	}
 	study.Test, _, err = a.findPeople(ctx, f.test)
-	cache := data.CacheBytes(study.Job.Settings.Data.CacheMB)
-	study.Loaders = func(crop config.Input) (training, test *data.Loader) {
+	cache := load.CacheBytes(study.Job.Settings.Data.CacheMB)
+	study.Loaders = func(crop config.Input) (training, test *load.Loader) {
 		return a.loader(f.faceFlags, crop, cache), a.loader(f.test.faceFlags, crop, cache/2)
 	}
 	return study, err

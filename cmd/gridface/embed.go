@@ -12,7 +12,8 @@ import (
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/atomicfile"
-	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/fault"
 )
 
 type embedFlags struct {
@@ -60,7 +61,7 @@ func (a *app) embedCommand() *cobra.Command {
 }
 
 func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inputs []string) (*embedResult, error) {
-	output, err := pipeline.OutputFor(flags.out, flags.weights)
+	output, err := embed.OutputFor(flags.out, flags.weights)
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +87,9 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 	if isArray && !slices.Equal(names, inputs) {
 		result.Names = flags.out + ".paths.txt"
 	}
-	p := pipeline.Pipeline{Model: m, Loader: found.loader, Mirror: flags.mirror, Progress: a.progress(), Group: a.group}
+	p := embed.Pipeline{Model: m, Loader: found.loader, Mirror: flags.mirror, Progress: a.progress(), Group: a.group}
 	if !a.group.Leads() {
-		return result, p.Embed(ctx, sets, false, func(pipeline.Embedding) error { return nil })
+		return result, p.Embed(ctx, sets, false, func(embed.Embedding) error { return nil })
 	}
 	if err := a.outputs.Claim(result.File, result.Names); err != nil {
 		return nil, err
@@ -98,7 +99,7 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 		if err != nil {
 			return err
 		}
-		err = p.Embed(ctx, sets, flags.weights, func(e pipeline.Embedding) error {
+		err = p.Embed(ctx, sets, flags.weights, func(e embed.Embedding) error {
 			if skipped = append(skipped, e.Skipped...); e.Err == nil {
 				result.Vectors++
 			} else if len(e.Skipped) < len(e.Set.Photos) {
@@ -109,7 +110,7 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 		if err != nil {
 			return err
 		}
-		return data.CheckUnreadable(skipped, photos, settings.Data.MaxUnreadable)
+		return fault.CheckUnreadable(skipped, photos, settings.Data.MaxUnreadable)
 	})
 	if err != nil {
 		return nil, err

@@ -14,11 +14,12 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
-	"github.com/gridface/gridface/report"
 )
 
 type evalFlags struct {
@@ -67,10 +68,10 @@ func (a *app) benchmark(ctx context.Context, f evalFlags, m *model.Model) (_ eva
 
 func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (eval.Test, error) {
 	test := eval.Test{
-		Pipeline:      pipeline.Pipeline{Model: m, Loader: a.loader(f.faceFlags, m.Input, 0), Mirror: f.mirror, Progress: a.progress()},
+		Pipeline:      embed.Pipeline{Model: m, Loader: a.loader(f.faceFlags, m.Input, 0), Mirror: f.mirror, Progress: a.progress()},
 		LandmarkNoise: f.noise, Seed: settings.Seed, MaxUnreadable: settings.Data.MaxUnreadable, FindMistakes: f.report != "",
 	}
-	if severity, known := map[string]float64{"mild": data.Mild, "harsh": data.Harsh}[f.clips]; known {
+	if severity, known := map[string]float64{"mild": align.Mild, "harsh": align.Harsh}[f.clips]; known {
 		test.Clips = &severity
 	} else if f.clips != "" {
 		return test, fmt.Errorf("--clips %s: choose mild or harsh", f.clips)

@@ -10,8 +10,9 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 // faceFlags say how photos become aligned faces.
@@ -26,22 +27,22 @@ func (f *faceFlags) addTo(command *cobra.Command) {
 	command.MarkFlagsMutuallyExclusive("landmarks", "aligned")
 }
 
-func (f faceFlags) faces() pipeline.Faces {
-	return pipeline.Faces{Landmarks: f.landmarks, Aligned: f.aligned}
+func (f faceFlags) faces() embed.Faces {
+	return embed.Faces{Landmarks: f.landmarks, Aligned: f.aligned}
 }
 
-func (a *app) loader(f faceFlags, crop config.Input, cacheBytes int) *data.Loader {
+func (a *app) loader(f faceFlags, crop config.Input, cacheBytes int) *load.Loader {
 	return f.faces().NewLoader(crop, a.detector, cacheBytes)
 }
 
 // videos cuts videos for a job without a model.
-func (a *app) videos() pipeline.Videos {
-	return pipeline.Videos{Detector: a.detector, Settings: a.settings.Video}
+func (a *app) videos() embed.Videos {
+	return embed.Videos{Detector: a.detector, Settings: a.settings.Video}
 }
 
 // judge lets a model say which of a video's tracks are one person. It needs Close.
-func (a *app) judge(m *model.Model) *pipeline.Judge {
-	return pipeline.NewJudge(m, data.Alignment{}, a.detector, a.settings.Video)
+func (a *app) judge(m *model.Model) *embed.Judge {
+	return embed.NewJudge(m, load.Alignment{}, a.detector, a.settings.Video)
 }
 
 // inputs are the files that a command names, ready to be embedded.
@@ -49,7 +50,7 @@ type inputs struct {
 	sets       []data.Set // with the videos cut into tracks
 	skipped    []error    // the videos that gave none
 	passedOver int        // files that are no images or videos
-	loader     *data.Loader
+	loader     *load.Loader
 }
 
 func (a *app) findInputs(ctx context.Context, f faceFlags, m *model.Model, paths []string, asSets bool) (*inputs, error) {
@@ -84,11 +85,11 @@ func (f *dataFlags) addTo(command *cobra.Command) {
 }
 
 func (a *app) findPeople(ctx context.Context, f dataFlags) (people data.People, skipped []error, err error) {
-	source := pipeline.Dataset{Faces: f.faces(), Root: f.root, People: f.people}
+	source := embed.Dataset{Faces: f.faces(), Root: f.root, People: f.people}
 	return source.FindPeople(ctx, a.videos(), a.settings.Data.MaxUnreadable, a.progress())
 }
 
-func (a *app) cutVideos(ctx context.Context, videos pipeline.Videos, people data.People) (data.People, []error, error) {
+func (a *app) cutVideos(ctx context.Context, videos embed.Videos, people data.People) (data.People, []error, error) {
 	people, skipped, err := videos.PeopleWithFrames(ctx, people, a.settings.Data.MaxUnreadable, a.progress())
 	warnSkipped(skipped)
 	return people, skipped, err

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gridface/gridface/gallery"
+	"github.com/gridface/gridface/face/gallery"
 )
 
 func (a *app) galleryCommand() *cobra.Command {

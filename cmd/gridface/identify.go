@@ -17,10 +17,12 @@ import (
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/face"
-	"github.com/gridface/gridface/gallery"
+	"github.com/gridface/gridface/face/gallery"
 	"github.com/gridface/gridface/internal/atomicfile"
-	"github.com/gridface/gridface/picture"
-	"github.com/gridface/gridface/pipeline"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/fault"
+	"github.com/gridface/gridface/internal/parallel"
+	"github.com/gridface/gridface/internal/picture"
 )
 
 type identifyFlags struct {
@@ -83,7 +85,7 @@ func (a *app) identify(ctx context.Context, f identifyFlags, modelPath string, i
 		}
 	}
 	if f.asCSV {
-		return csv.NewWriter(a.stdout).WriteAll(identityTable(rows, pipeline.AsText))
+		return csv.NewWriter(a.stdout).WriteAll(identityTable(rows, embed.AsText))
 	}
 	return a.print(rows, func(w io.Writer) { printTable(w, identityTable(rows, func(text string) string { return text })) })
 }
@@ -93,10 +95,10 @@ func (a *app) identifyFiles(ctx context.Context, r *face.Recognizer, g *gallery.
 	bar := a.progress().Start("identifying", 0, len(files))
 	defer bar.Close()
 	rows, failures := make([][]face.Identity, len(files)), make([]error, len(files))
-	err := data.Parallel(len(files), func(i int) error {
+	err := parallel.For(len(files), func(i int) error {
 		defer bar.Advance(1, 1)
 		subjects, err := r.EmbedAllInFile(ctx, files[i].Name)
-		if data.IsFatal(err) {
+		if fault.IsFatal(err) {
 			return err
 		} else if len(subjects) == 0 {
 			rows[i], failures[i] = rowWithoutFace(files[i].Name, err)
@@ -166,7 +168,7 @@ func identityTable(identities []face.Identity, asText func(string) string) [][]s
 func drawIdentities(photo data.Photo, identities []face.Identity, path string) error {
 	decoded, err := photo.Decode()
 	if err != nil {
-		return data.Unreadable{Path: photo.Path, Cause: err}
+		return fault.Unreadable{Path: photo.Path, Cause: err}
 	}
 	var labels []picture.Label
 	for _, id := range identities {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
 )
@@ -31,7 +31,7 @@ func (a *app) infoCommand() *cobra.Command {
 				return err
 			}
 			defer m.Close()
-			info := modelInfo{m.FileVersion, m.Card, m.Size(), map[string]int{}, data.Template(m.Input).Pairs()}
+			info := modelInfo{m.FileVersion, m.Card, m.Size(), map[string]int{}, align.Template(m.Input).Pairs()}
 			for _, module := range []string{model.Rectifier, model.Backbone, model.Aggregator} {
 				for _, p := range m.Weights.Parameters(module) {
 					info.Parameters[module] += tensor.Elements(p.Tensor.Shape())

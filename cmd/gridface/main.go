@@ -16,9 +16,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/gridface/gridface/cluster"
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/detect"
+	"github.com/gridface/gridface/data/detect"
+	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/internal/outputs"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/prepare"
+	"github.com/gridface/gridface/internal/prepare"
 )
 
 func (a *app) prepareCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gridface/gridface/cluster"
+	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/tensor"
 )
 

@@ -12,7 +12,8 @@ import (
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/atomicfile"
-	"github.com/gridface/gridface/picture"
+	"github.com/gridface/gridface/internal/fault"
+	"github.com/gridface/gridface/internal/picture"
 )
 
 func (a *app) rectifyCommand() *cobra.Command {
@@ -48,7 +49,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 				shots[i] = data.Misaligned(&sets[i*len(sets)/len(shots)].Photos[0], m.Input, noise, settings.Seed+uint64(i)) // names may repeat
 			}
 			crops, skipped := found.loader.RenderReadable(shots)
-			if err := data.CheckUnreadable(skipped, len(shots), settings.Data.MaxUnreadable); err != nil {
+			if err := fault.CheckUnreadable(skipped, len(shots), settings.Data.MaxUnreadable); err != nil {
 				return err
 			}
 			warnSkipped(skipped)

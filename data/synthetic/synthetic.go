@@ -12,7 +12,10 @@ import (
 	"path/filepath"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/internal/parallel"
+	"github.com/gridface/gridface/internal/seeded"
 )
 
 // Size is the side of a face, which is a standard crop size.
@@ -23,7 +26,7 @@ func Write(folder string, people, photos int, seed uint64) error {
 	if err := data.MarkCrops(folder); err != nil {
 		return err
 	}
-	return data.Parallel(people, func(person int) error {
+	return parallel.For(people, func(person int) error {
 		for photo := range photos {
 			path := filepath.Join(folder, fmt.Sprintf("synthetic-%d-%d", seed, person+1), fmt.Sprintf("%d.jpg", photo+1))
 			err := atomicfile.Write(path, func(w io.Writer) error {
@@ -39,8 +42,8 @@ func Write(folder string, people, photos int, seed uint64) error {
 
 // Face draws one photo of one person.
 func Face(seed uint64, person, photo int) image.Image {
-	head := newHead(data.Random(seed, "head", person))
-	scene := newScene(data.Random(seed, fmt.Sprint("scene ", person), photo))
+	head := newHead(seeded.Random(seed, "head", person))
+	scene := newScene(seeded.Random(seed, fmt.Sprint("scene ", person), photo))
 	picture := image.NewRGBA(image.Rect(0, 0, Size, Size))
 	for y := range Size {
 		for x := range Size {
@@ -108,7 +111,7 @@ func (h head) colourAt(x, y, z, smile float64) rgb {
 type scene struct {
 	yaw, pitch, smile float64
 	light, lightSide  float64
-	placement         data.Similarity // from the picture to the head's middle, in pixels
+	placement         align.Similarity // from the picture to the head's middle, in pixels
 	background        rgb
 }
 
@@ -118,7 +121,7 @@ func newScene(r *rand.Rand) scene {
 	return scene{
 		yaw: between(r, -0.45, 0.45), pitch: between(r, -0.15, 0.15), smile: between(r, -0.3, 0.9),
 		light: between(r, 0.9, 1.1), lightSide: between(r, -0.15, 0.15),
-		placement:  data.Similarity{Scale: turn, Shift: -turn * complex(between(r, 54, 58), between(r, 58, 62))},
+		placement:  align.Similarity{Scale: turn, Shift: -turn * complex(between(r, 54, 58), between(r, 58, 62))},
 		background: rgb{between(r, 0.65, 0.75), between(r, 0.7, 0.8), between(r, 0.75, 0.85)},
 	}
 }

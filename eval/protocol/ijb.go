@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/internal/textfile"
 )
@@ -74,7 +74,7 @@ func (b *builder) ijbaTemplates(path string) (items []int, byID map[string]int, 
 		}
 		id, subject, file, media := row.ID(columns[0]), row.ID(columns[1]), row.Fields[columns[2]], row.ID(columns[3])
 		photo, err := listed(row, b.Data, file)
-		photo.Rough = data.InBox(box[0]+box[2]/2, box[1]+box[3]/2, box[2], box[3])
+		photo.Rough = align.InBox(box[0]+box[2]/2, box[1]+box[3]/2, box[2], box[3])
 		item, isNew := b.item(fmt.Sprintf("template %s of %s", id, filepath.Base(path)), subject)
 		if byID[id] = item; isNew {
 			items = append(items, item)
@@ -142,7 +142,7 @@ func readIJBC(b *builder) error {
 		if err := cmp.Or(err, missing); err != nil {
 			return err
 		}
-		photo.Landmarks = new(data.Landmarks)
+		photo.Landmarks = new(align.Landmarks)
 		for i := range photo.Landmarks {
 			photo.Landmarks[i] = complex(values[2*i], values[2*i+1])
 		}

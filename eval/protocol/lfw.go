@@ -10,6 +10,7 @@ import (
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/eval"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/internal/textfile"
 )
 
@@ -114,7 +115,7 @@ func (b *builder) rebuildIdentification() error {
 	const mated, distractors = 596, 3653
 	b.Note = "Approximate: the split is rebuilt from its published counts, so it compares only roughly with published figures."
 	people, err := data.FindPeople(lfwImages(b.Data), b.People, b.Landmarks)
-	slices.SortFunc(people, func(p, q data.Person) int { return cmp.Compare(data.Lottery(p.Name), data.Lottery(q.Name)) })
+	slices.SortFunc(people, func(p, q data.Person) int { return cmp.Compare(seeded.Lottery(p.Name), seeded.Lottery(q.Name)) })
 	closed, open := eval.Part{Name: "closed set"}, eval.Part{Name: "open set"}
 	for _, person := range people {
 		slices.SortStableFunc(person.Photos, func(p, q data.Photo) int { // the most frontal is enrolled

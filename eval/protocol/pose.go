@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/internal/textfile"
 )
@@ -94,7 +95,7 @@ func readPointing04(b *builder) error {
 }
 
 // pointingBox reads the four lines after the name and the word Face: the centre, the width and the height.
-func pointingBox(path string) (*data.Landmarks, error) {
+func pointingBox(path string) (*align.Landmarks, error) {
 	rows, err := table(path)
 	if err != nil {
 		return nil, err
@@ -106,5 +107,5 @@ func pointingBox(path string) (*data.Landmarks, error) {
 	for i := 0; i < len(box) && err == nil; i++ {
 		box[i], err = rows[i].Number(0)
 	}
-	return data.InBox(box[0], box[1], box[2], box[3]), err
+	return align.InBox(box[0], box[1], box[2], box[3]), err
 }

@@ -10,15 +10,17 @@ import (
 	"testing"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/data/media"
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/internal/textfile"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/pipeline"
 )
 
 var size = config.Input{Width: 32, Height: 32}
@@ -42,12 +44,12 @@ func (s standIns) add(name, person string) {
 		testkit.OK(s, os.Link(s.first[person], path))
 		return
 	}
-	pixels, random := make([]byte, size.Bytes()), data.Random(0, person, 0)
+	pixels, random := make([]byte, size.Bytes()), seeded.Random(0, person, 0)
 	for i := range pixels {
 		pixels[i] = byte(random.Uint32())
 	}
 	var content strings.Builder
-	testkit.OK(s, png.Encode(&content, data.ToImage(pixels, size.Width, size.Height)))
+	testkit.OK(s, png.Encode(&content, media.ToImage(pixels, size.Width, size.Height)))
 	s.first[person] = testkit.Write(s.T, path, content.String())
 }
 
@@ -56,7 +58,7 @@ func evaluate(t *testing.T, name string, source protocol.Source) *eval.Result {
 	c := testkit.Must(config.Load(config.Sources{Set: []string{"rectifier.grid=0", "backbone.name=deepid", "input.width=32", "input.height=32"}}))
 	m := testkit.Must(model.New(model.Card{Architecture: c.Architecture}, nil, model.Runtime{Device: tensortest.Device, Graphs: true}, 0))
 	defer m.Close()
-	test := eval.Test{Pipeline: pipeline.Pipeline{Model: m, Loader: data.NewLoader(size, data.Alignment{AsTheyAre: true}, 0)}, FindMistakes: true}
+	test := eval.Test{Pipeline: embed.Pipeline{Model: m, Loader: load.New(size, load.Alignment{AsTheyAre: true}, 0)}, FindMistakes: true}
 	return testkit.Must(test.Run(t.Context(), testkit.Must(protocol.Read(name, source))))[0]
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/internal/textfile"
 )
@@ -59,11 +60,11 @@ func (b *builder) ytfVideo(row textfile.Row, root, name string) (int32, error) {
 }
 
 // ytfBoxes reads where the faces are. Copies that are already cropped have no such file.
-func ytfBoxes(path string) (map[string]*data.Landmarks, error) {
-	boxes := map[string]*data.Landmarks{}
+func ytfBoxes(path string) (map[string]*align.Landmarks, error) {
+	boxes := map[string]*align.Landmarks{}
 	err := textfile.Rows(path, func(row textfile.Row) error {
 		box, err := numbers(row, 2, 3, 4, 5)
-		boxes[strings.ReplaceAll(row.Fields[0], `\`, "/")] = data.InBox(box[0], box[1], box[2], box[3])
+		boxes[strings.ReplaceAll(row.Fields[0], `\`, "/")] = align.InBox(box[0], box[1], box[2], box[3])
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/iagg"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/model/internal/samplefaces"
@@ -97,7 +97,7 @@ func (e exporter) metadata() Metadata {
 	traits := e.model.Aggregator.Traits()
 	metadata := Metadata{
 		Input: e.model.Input, Layout: "NCHW", Pixels: "RGB, float32, 0-255", MinFrames: traits.MinFrames, Size: traits.Size,
-		Template: data.Template(e.model.Input).Pairs(), Threshold: e.model.Threshold,
+		Template: align.Template(e.model.Input).Pairs(), Threshold: e.model.Threshold,
 	}
 	if e.sets {
 		metadata.Layout = "NTCHW"

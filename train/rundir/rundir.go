@@ -13,8 +13,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/model"
-	"github.com/gridface/gridface/report"
 )
 
 // The files of a run, beside model.FileName and report.FileName.

@@ -3,7 +3,7 @@ package samplefaces
 
 import (
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/data/synthetic"
 )
 
@@ -11,7 +11,7 @@ import (
 func Draw(size config.Input, seed, count int) []byte {
 	faces := make([]byte, count*size.Bytes())
 	for i := range count {
-		data.NewReadyFace(synthetic.Face(uint64(seed), i, 0), size, false).Render(data.View{}, faces[i*size.Bytes():][:size.Bytes()])
+		align.NewReadyFace(synthetic.Face(uint64(seed), i, 0), size, false).Render(align.View{}, faces[i*size.Bytes():][:size.Bytes()])
 	}
 	return faces
 }

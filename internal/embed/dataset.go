@@ -1,0 +1,48 @@
+package embed
+
+import (
+	"context"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/detect"
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/internal/progress"
+)
+
+// Faces is what the user has said of where the faces are. With neither field they are detected.
+type Faces struct {
+	Landmarks string // a CSV file
+	Aligned   bool   // the images are crops
+}
+
+// NewLoader keeps up to cacheBytes of faces.
+func (f Faces) NewLoader(crop config.Input, detector *detect.Detector, cacheBytes int) *load.Loader {
+	return load.New(crop, load.Alignment{ByLandmarks: f.Landmarks != "", AsTheyAre: f.Aligned, Finder: detector}, cacheBytes)
+}
+
+// Dataset names labelled photos and videos.
+type Dataset struct {
+	Faces
+	Root   string // a folder with one sub-folder for each person, or a pack
+	People string // a file that lists those to keep; empty for all
+}
+
+// FindPeople lists the data set with its videos cut into frames. It logs and returns the videos that gave none.
+func (d Dataset) FindPeople(ctx context.Context, videos Videos, maxUnreadable float64, display progress.Display) (data.People, []error, error) {
+	landmarks, err := data.ReadLandmarks(d.Landmarks)
+	if err != nil {
+		return nil, nil, err
+	}
+	people, err := data.FindPeople(d.Root, d.People, landmarks)
+	if err != nil {
+		return nil, nil, err
+	}
+	people, skipped, err := videos.PeopleWithFrames(ctx, people, maxUnreadable, display)
+	for _, failure := range skipped {
+		logrus.Warn("skipped ", failure)
+	}
+	return people, skipped, err
+}
