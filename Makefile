@@ -13,7 +13,7 @@ ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchr
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
 WITH_TOOLS := variables=$$(scripts/tools); eval "$$variables";
 
-.PHONY: build test test-simulated test-cuda test-gpu lint demo bench bundle install dist clean
+.PHONY: build test test-simulated test-cuda test-race test-gpu lint demo bench bundle install dist clean
 
 build:
 	@$(WITH_TORCH) go build -ldflags '-X main.version=$(VERSION)' -o bin/gridface ./cmd/gridface
@@ -31,10 +31,13 @@ test-simulated:
 test-cuda:
 	@export LIBTORCH= FLAVOUR=cuda; $(WITH_TORCH) go test -p 1 $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
 
+test-race:
+	@$(WITH_TORCH) go test -race -p 1 $(TESTFLAGS) -skip TestFromAnotherModule ./face/...
+
 # The tests and the benchmark on a real GPU. PEER_TORCH is a Python whose PyTorch can use it.
 test-gpu: build
 	@$(WITH_TORCH) OMP_NUM_THREADS=2 TEST_DEVICE=cuda:0 go test $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
-	@$${PEER_TORCH:-python3} peer/compare.py bin/gridface $(or $(CASES),iresnet50:128 small:128)
+	@GRIDFACE_KERNELS=true GRIDFACE_GRAPHS=true $${PEER_TORCH:-python3} peer/compare.py bin/gridface $(or $(CASES),iresnet50:128 small:128)
 
 lint:
 	@$(WITH_TORCH) $(WITH_TOOLS) "$$LINTER" run ./...; go vet ./...; \
@@ -56,6 +59,7 @@ bench: build
 bundle: build
 	@rm -rf dist/$(DIST); $(WITH_TORCH) scripts/bundle bin/gridface dist/$(DIST)
 	@cp -R scripts/install README.md LICENSE config.yaml docs dist/$(DIST)
+	@cp internal/onnxpb/LICENSE dist/$(DIST)/LICENSE.onnx
 
 install: bundle
 	@dist/$(DIST)/install "$(PREFIX)"; rm -rf dist/$(DIST)

@@ -5,8 +5,8 @@ seed: 0          # fixes the initial weights and every batch
 precision: auto  # fp32, bf16, or auto: bf16 where the hardware has instructions for it. int8 embeds on CPUs
 threads: 0       # CPU threads for one operator; 0 for one a core
 pinned: true     # copy to a GPU through pinned memory, so that the host does not wait
-kernels: true    # on a GPU, use our own kernels for batch norm, its activation and max pooling
-graphs: true     # replay the steps and batches that repeat on a GPU from CUDA graphs
+kernels: false   # on a GPU, use our own kernels for batch norm and pooling. They have run only on simulated GPUs
+graphs: false    # replay the steps and batches that repeat on a GPU from CUDA graphs. The same holds for these
 
 input:           # the aligned face that the model takes, in pixels
   width: 64

@@ -133,10 +133,7 @@ func Allocated(work func()) int {
 
 var pinnedUploads, gpuKernels atomic.Bool
 
-func init() {
-	pinnedUploads.Store(true)
-	gpuKernels.Store(true)
-}
+func init() { pinnedUploads.Store(true) }
 
 // UseGPUKernels says whether GPUs get fused operators, in the whole process.
 func UseGPUKernels(on bool) { gpuKernels.Store(on) }

@@ -164,11 +164,14 @@ func TestStepsNeverWaitAndLaunchLittle(t *testing.T) {
 		count(kind[0], kind[1], kind[2], false, 1)
 	}
 	count("gridface-paper", "photos", "train.chunk=4", false, 1)
-	if count("small", "backbone", "rectifier.grid=8", false, 1).Launches > 250 {
-		t.Error("the default step takes over 250 launches")
-	}
-	if count("small", "backbone", "rectifier.grid=8 backbone.name=mobilefacenet", false, 1).Launches > 850 {
-		t.Error("MobileFaceNet's takes over 850")
+	for _, kernels := range []bool{false, true} {
+		tensor.UseGPUKernels(kernels)
+		if count("small", "backbone", "rectifier.grid=8", false, 1).Launches > 250 {
+			t.Error("the default step takes over 250 launches")
+		}
+		if count("small", "backbone", "rectifier.grid=8 backbone.name=mobilefacenet", false, 1).Launches > 850 {
+			t.Error("MobileFaceNet's takes over 850")
+		}
 	}
 	if replayed := count("small", "backbone", "rectifier.grid=8", true, 20); replayed.Replays != 2 || replayed.Launches > 100 {
 		t.Error("a replayed step takes over 100")

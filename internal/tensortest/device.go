@@ -23,6 +23,7 @@ var Device = openDevice()
 var Repeatable = Device == tensor.CPU || Simulated
 
 func openDevice() tensor.Device {
+	tensor.UseGPUKernels(true)
 	if !Simulated {
 		return testkit.Must(tensor.OpenDevice(cmp.Or(os.Getenv(DeviceVariable), "cpu")))
 	}
