@@ -2,7 +2,6 @@ package data
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -47,7 +46,7 @@ func FuzzPeopleList(f *testing.F) {
 	f.Fuzz(func(t *testing.T, list string) {
 		testkit.Write(t, path, list)
 		testkit.InProportion(t, len(list), func() {
-			listed, err := ListedPeople(path, "faces", slices.Clone(folders))
+			listed, err := ListedPeople(path, "faces", folders)
 			if err != nil {
 				testkit.Fails(t, err, path)
 			} else if len(listed) == 0 {

@@ -31,7 +31,7 @@ func TestPeopleListsRoundTrip(t *testing.T) {
 		folders := oddNames(t)
 		want := folders[:rapid.IntRange(1, len(folders)).Draw(t, "listed")]
 		testkit.OK(t, data.WritePeople(list, want))
-		got, err := data.ListedPeople(list, "root", slices.Clone(folders))
+		got, err := data.ListedPeople(list, "root", folders)
 		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %q, %v", got, err)
 		}
@@ -46,7 +46,7 @@ func TestOddNamesAsUsersListThem(t *testing.T) {
 		"a,b \"q\"\nBo\n":                                {`a,b "q"`, "Bo"},
 		"Jos\xe9\nZoë\n":                                 folders[3:5],
 	} {
-		got, err := data.ListedPeople(testkit.Write(t, filepath.Join(t.TempDir(), "list"), content), "root", slices.Clone(folders))
+		got, err := data.ListedPeople(testkit.Write(t, filepath.Join(t.TempDir(), "list"), content), "root", folders)
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q gives %q, %v", content, got, err)
 		}

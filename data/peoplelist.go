@@ -56,10 +56,13 @@ func ListedPeople(list, root string, folders []string) ([]string, error) {
 		}
 		return row.Errorf("%s has no folder for %q; start the line with # if it is not a person", root, row.Fields[0])
 	})
-	if err == nil && len(listed) == 0 {
-		err = fmt.Errorf("%s lists nobody", list)
+	if err != nil {
+		return nil, err
 	}
-	return slices.DeleteFunc(folders, func(folder string) bool { return !listed[folder] }), err
+	if len(listed) == 0 {
+		return nil, fmt.Errorf("%s lists nobody", list)
+	}
+	return slices.DeleteFunc(slices.Clone(folders), func(folder string) bool { return !listed[folder] }), nil
 }
 
 // findNameColumn is -1 for a row that is no header.

@@ -93,6 +93,9 @@ type Set struct {
 	Photos []Photo
 }
 
+// IsOneFile tells a file that was named from a folder, which may also hold just one.
+func (s Set) IsOneFile() bool { return s.Photos[0].Path == s.Name }
+
 // Singly makes a set of each photo.
 func Singly(photos []Photo) []Set {
 	sets := make([]Set, len(photos))

@@ -60,3 +60,18 @@ func (r *Result) Shown() []Figures {
 	}
 	return r.Parts
 }
+
+// Warnings lists what a reader of the figures must know.
+func (r *Result) Warnings() (warnings []string) {
+	if r.SeenPeople > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of these people have the names of people that the model was trained on, "+
+			"so the figures may be too good", r.SeenPeople))
+	}
+	if r.Undetected > 0 {
+		warnings = append(warnings, fmt.Sprintf("in %d images the face was not detected, so they were cropped by the benchmark's box or taken whole", r.Undetected))
+	}
+	for _, skipped := range r.Skipped {
+		warnings = append(warnings, "skipped "+skipped)
+	}
+	return warnings
+}

@@ -2,16 +2,38 @@ package eval
 
 import (
 	"context"
+	"fmt"
 	"slices"
+
+	"github.com/gridface/gridface/internal/fault"
 
 	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/model"
 )
 
-// Calibrate finds the threshold for a false accept rate over all pairs of a benchmark's items.
-// A threshold is for single photos, and margins raise it for sets. So a set counts by its middle photo,
-// unless the aggregator takes only sets.
-func (t Test) Calibrate(ctx context.Context, benchmark Benchmark, far float64) (*model.Threshold, []error, error) {
+// Calibration says which threshold is wanted.
+type Calibration struct {
+	FAR   float64
+	Force bool // the people may have the names of those that the model was trained on
+}
+
+// Calibrate finds the threshold over all pairs of a benchmark's items, and saves it in the file that the model was built from.
+func (t Test) Calibrate(ctx context.Context, file *model.File, benchmark Benchmark, c Calibration) (*model.Threshold, error) {
+	if seen := benchmark.SeenBy(t.Model); seen > 0 && !c.Force {
+		return nil, fmt.Errorf("%d of these people have the names of people that the model was trained on, which would make the threshold too lax: "+
+			"leave them out with --people, or use --force if only the names are the same", seen)
+	}
+	threshold, err := t.findThreshold(ctx, benchmark, c.FAR)
+	if err != nil {
+		return nil, err
+	}
+	file.Card.Threshold = threshold
+	return threshold, file.Write(file.Path)
+}
+
+// findThreshold counts a set by its middle photo, unless the aggregator takes only sets:
+// a threshold is for single photos, and margins raise it for sets.
+func (t Test) findThreshold(ctx context.Context, benchmark Benchmark, far float64) (*model.Threshold, error) {
 	if t.Model.Aggregator.Traits().MinFrames == 1 {
 		benchmark.Items = slices.Clone(benchmark.Items)
 		for i, item := range benchmark.Items {
@@ -21,14 +43,14 @@ func (t Test) Calibrate(ctx context.Context, benchmark Benchmark, far float64) (
 	}
 	r := &run{Test: t, Benchmark: &benchmark}
 	if err := r.embed(ctx); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	vectors, _, err := r.pool(ByModel)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	threshold, err := AllPairs(ctx, t.Model.Device, vectors, r.people()).Calibrate(far)
-	return threshold, r.skipped, err
+	fault.WarnSkipped(r.skipped)
+	return AllPairs(ctx, t.Model.Device, vectors, r.people()).Calibrate(far)
 }
 
 // atThreshold gives the rates at the model's threshold, raised for sets as it is in a verdict.

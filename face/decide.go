@@ -25,6 +25,29 @@ const (
 	NoVerdict    Outcome = "no verdict"   // there is no score either, and a cause says why
 )
 
+// The outcomes for an input that has no one face to judge.
+const (
+	NoFace       Outcome = "no face"
+	SeveralFaces Outcome = "several faces"
+	Mixed        Outcome = "mixed people"
+	Unreadable   Outcome = "unreadable"
+)
+
+// OutcomeOf names the errors that are results: ErrPoorFace, ErrMixed, ErrSeveralFaces and ErrNoFace.
+func OutcomeOf(err error) (_ Outcome, isResult bool) {
+	switch {
+	case errors.Is(err, ErrPoorFace):
+		return NoVerdict, true
+	case errors.Is(err, ErrMixed):
+		return Mixed, true
+	case errors.Is(err, ErrSeveralFaces):
+		return SeveralFaces, true
+	case errors.Is(err, ErrNoFace):
+		return NoFace, true
+	}
+	return "", false
+}
+
 // Verdict says whether two subjects are one person.
 type Verdict struct {
 	Outcome   Outcome `json:"verdict"`

@@ -5,6 +5,11 @@ import (
 	"context"
 	"fmt"
 	"image"
+	"slices"
+	"strings"
+
+	"github.com/gridface/gridface/internal/fault"
+	"github.com/gridface/gridface/internal/parallel"
 
 	"github.com/gridface/gridface/face/gallery"
 	"github.com/gridface/gridface/internal/embed"
@@ -114,12 +119,71 @@ func (r *Recognizer) marginOf(match gallery.Match, subject Subject) float64 {
 // Identify looks up every face of an image. One without faces gives none.
 func (r *Recognizer) Identify(ctx context.Context, g *gallery.Gallery, photo image.Image, query Query) ([]Identity, error) {
 	subjects, err := r.EmbedAll(ctx, photo)
-	identities := make([]Identity, len(subjects))
-	for i := 0; err == nil && i < len(subjects); i++ {
-		identities[i], err = r.Search(ctx, g, subjects[i], query)
-	}
 	if err != nil {
 		return nil, err
 	}
+	return r.searchAll(ctx, g, subjects, query)
+}
+
+func (r *Recognizer) searchAll(ctx context.Context, g *gallery.Gallery, subjects []Subject, query Query) ([]Identity, error) {
+	identities := make([]Identity, len(subjects))
+	for i, subject := range subjects {
+		fault.WarnSkipped(subject.Skipped)
+		identity, err := r.Search(ctx, g, subject, query)
+		if err != nil {
+			return nil, err
+		}
+		identities[i] = identity
+	}
 	return identities, nil
+}
+
+// IdentifyFiles looks up every face of photos, every track of videos, and each folder as one person.
+// So that none is lost from view, a path that gives no subject gets an Identity whose Outcome and Cause say why.
+// If no path is readable, that is an error. After each path it calls done, if that is not nil, from any goroutine.
+func (r *Recognizer) IdentifyFiles(ctx context.Context, g *gallery.Gallery, paths []string, query Query, done func()) ([]Identity, error) {
+	byPath := make([][]Identity, len(paths))
+	failures := make([]error, len(paths))
+	err := parallel.For(len(paths), func(i int) error {
+		if done != nil {
+			defer done()
+		}
+		subjects, err := r.EmbedAllInFile(ctx, paths[i])
+		if fault.IsFatal(err) {
+			return err
+		}
+		if len(subjects) > 0 {
+			byPath[i], err = r.searchAll(ctx, g, subjects, query)
+			return err
+		}
+		identity := withoutSubject(paths[i], err)
+		byPath[i] = []Identity{identity}
+		if identity.Outcome == Unreadable {
+			failures[i] = err
+		}
+		return nil
+	})
+	failures = slices.DeleteFunc(failures, func(failure error) bool { return failure == nil })
+	if len(failures) > 0 && len(failures) == len(paths) {
+		return nil, failures[0]
+	}
+	fault.WarnSkipped(failures)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(byPath...), nil
+}
+
+// withoutSubject is the answer for a path that gave no subject, for a cause or for want of faces.
+func withoutSubject(path string, cause error) Identity {
+	identity := Identity{Subject: Subject{Source: path}, Outcome: NoFace}
+	if cause == nil {
+		return identity
+	}
+	identity.Cause = strings.TrimPrefix(cause.Error(), path+": ")
+	identity.Outcome = Unreadable
+	if outcome, isResult := OutcomeOf(cause); isResult {
+		identity.Outcome = outcome
+	}
+	return identity
 }

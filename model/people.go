@@ -137,3 +137,14 @@ func (f *File) readPeople() error {
 	}
 	return nil
 }
+
+// WriteWithoutPeople saves a model whose training people are not known. Those of a model that it replaces are not its own.
+func (f *File) WriteWithoutPeople(path string) error {
+	if err := f.Write(path); err != nil {
+		return err
+	}
+	if err := os.Remove(path + PeopleEnding); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

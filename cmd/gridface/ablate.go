@@ -5,16 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
-	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data/load"
-	"github.com/gridface/gridface/internal/atomicfile"
-	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/train"
 	"github.com/gridface/gridface/train/ablate"
 )
@@ -75,23 +70,11 @@ func (a *app) ablate(ctx context.Context, f ablateFlags) error {
 	if err != nil {
 		return err
 	}
-	// The page of a study that is being continued may be replaced; any other may not.
-	pagePath := filepath.Join(f.out, report.FileName)
-	_, missing := os.Stat(filepath.Join(f.out, study.Variants[0].Name))
-	if err := atomicfile.CheckFree(pagePath, a.force || missing == nil); err != nil {
-		return err
-	}
-	if err := a.outputs.CheckNotInputs(append(study.Files(), pagePath)...); err != nil {
+	if err := a.outputs.CheckNotInputs(study.Files()...); err != nil {
 		return err
 	}
 	rows, err := study.Run(ctx)
 	if err != nil {
-		return err
-	}
-	for _, warning := range ablate.Warnings(rows) {
-		logrus.Warn(warning)
-	}
-	if err := ablate.Page(f.out, rows, study.Job.Settings).Write(pagePath); err != nil {
 		return err
 	}
 	return a.print(rows, func(w io.Writer) {
@@ -101,6 +84,6 @@ func (a *app) ablate(ctx context.Context, f ablateFlags) error {
 				printTable(w, append([][]string{table.Header}, table.Rows...))
 			}
 		}
-		fmt.Fprintln(w, "report:", pagePath)
+		fmt.Fprintln(w, "report:", study.PagePath())
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/gridface/gridface/eval"
+
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/model"
@@ -49,20 +51,12 @@ func (a *app) calibrate(ctx context.Context, f evalFlags, path string, far float
 	if err != nil {
 		return err
 	}
-	if seen := benchmark.SeenBy(m); seen > 0 && !a.force {
-		return fmt.Errorf("%d of these people have the names of people that the model was trained on, which would make the threshold too lax: "+
-			"leave them out with --people, or use --force if only the names are the same", seen)
-	}
 	test, err := a.newTest(f, m, settings)
 	if err != nil {
 		return err
 	}
-	threshold, skipped, err := test.Calibrate(ctx, benchmark, far)
-	if warnSkipped(skipped); err != nil {
-		return err
-	}
-	file.Card.Threshold = threshold
-	if err := file.Write(file.Path); err != nil {
+	threshold, err := test.Calibrate(ctx, file, benchmark, eval.Calibration{FAR: far, Force: a.force})
+	if err != nil {
 		return err
 	}
 	return a.print(threshold, func(w io.Writer) {

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -61,11 +58,7 @@ func (a *app) importCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := file.Write(out); err != nil {
-				return err
-			}
-			// The training people of a model that this one replaces are not its own.
-			if err := os.Remove(out + model.PeopleEnding); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := file.WriteWithoutPeople(out); err != nil {
 				return err
 			}
 			return a.print(file.Card, func(w io.Writer) {

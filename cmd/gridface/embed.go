@@ -4,31 +4,16 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
-	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/internal/embed"
-	"github.com/gridface/gridface/internal/fault"
 )
 
 type embedFlags struct {
 	faceFlags
 	out                   string
 	sets, weights, mirror bool
-}
-
-type embedResult struct {
-	File       string   `json:"file"`
-	Names      string   `json:"names,omitempty"`
-	Vectors    int      `json:"vectors"`
-	Size       int      `json:"embedding_size"`
-	Skipped    []string `json:"skipped"`
-	PassedOver int      `json:"passed_over"` // files that are no images or videos
 }
 
 func (a *app) embedCommand() *cobra.Command {
@@ -60,7 +45,7 @@ func (a *app) embedCommand() *cobra.Command {
 	return require(command, "out")
 }
 
-func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inputs []string) (*embedResult, error) {
+func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inputs []string) (*embed.Result, error) {
 	output, err := embed.OutputFor(flags.out, flags.weights)
 	if err != nil {
 		return nil, err
@@ -74,56 +59,14 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 	if err != nil {
 		return nil, err
 	}
-	sets, skipped := found.sets, found.skipped
-	if !flags.sets && m.Aggregator.Traits().MinFrames > 1 && slices.ContainsFunc(sets, func(s data.Set) bool { return len(s.Photos) == 1 }) {
-		return nil, fmt.Errorf("%s has the paper's aggregator, which cannot take single photos: give it videos, or folders of frames with --sets", modelPath)
+	job := embed.Job{
+		Pipeline:  embed.Pipeline{Model: m, Loader: found.Loader, Mirror: flags.mirror, Progress: a.progress(), Group: a.group},
+		ModelPath: modelPath, Inputs: found, Output: output, MaxUnreadable: settings.Data.MaxUnreadable,
 	}
-	result := &embedResult{File: flags.out, Size: m.Size(), Skipped: []string{}, PassedOver: found.passedOver}
-	names, photos := make([]string, len(sets)), len(skipped)
-	for i, set := range sets {
-		names[i], photos = strings.ReplaceAll(set.Name, "\n", `\n`), photos+len(set.Photos)
-	}
-	isArray := strings.HasSuffix(strings.ToLower(flags.out), ".npy")
-	if isArray && !slices.Equal(names, inputs) {
-		result.Names = flags.out + ".paths.txt"
-	}
-	p := embed.Pipeline{Model: m, Loader: found.loader, Mirror: flags.mirror, Progress: a.progress(), Group: a.group}
-	if !a.group.Leads() {
-		return result, p.Embed(ctx, sets, false, func(embed.Embedding) error { return nil })
-	}
-	if err := a.outputs.Claim(result.File, result.Names); err != nil {
-		return nil, err
-	}
-	err = atomicfile.Write(flags.out, func(w io.Writer) error {
-		write, err := output(w, len(sets), m.Size())
-		if err != nil {
-			return err
+	if a.group.Leads() {
+		if err := a.outputs.Claim(job.Files()); err != nil {
+			return nil, err
 		}
-		err = p.Embed(ctx, sets, flags.weights, func(e embed.Embedding) error {
-			if skipped = append(skipped, e.Skipped...); e.Err == nil {
-				result.Vectors++
-			} else if len(e.Skipped) < len(e.Set.Photos) {
-				return fmt.Errorf("%s: %w", e.Set.Name, e.Err)
-			}
-			return write(e)
-		})
-		if err != nil {
-			return err
-		}
-		return fault.CheckUnreadable(skipped, photos, settings.Data.MaxUnreadable)
-	})
-	if err != nil {
-		return nil, err
 	}
-	warnSkipped(skipped)
-	for _, failure := range skipped {
-		result.Skipped = append(result.Skipped, failure.Error())
-	}
-	if isArray && result.Vectors < len(sets) {
-		logrus.Warnf("%d rows are NaN, so that the others keep their places", len(sets)-result.Vectors)
-	}
-	if result.Names != "" {
-		err = atomicfile.WriteBytes(result.Names, []byte(strings.Join(names, "\n")+"\n"))
-	}
-	return result, err
+	return job.Run(ctx)
 }

@@ -24,7 +24,7 @@ import (
 
 type evalFlags struct {
 	dataFlags
-	source                  protocol.Source
+	pairs, gallery, probes  string
 	protocol, clips, report string
 	poolings                []string
 	noise                   float64
@@ -41,9 +41,9 @@ func (a *app) evalCommand() *cobra.Command {
 	addNoiseFlag(command, &f.noise)
 	flags := command.Flags()
 	flags.StringVar(&f.protocol, "protocol", "folder", strings.Join(protocol.Names(), ", "))
-	flags.StringVar(&f.source.Pairs, "pairs", "", "the protocol's file or folder, if it is not in or beside --data")
-	flags.StringVar(&f.source.Gallery, "gallery", "", "lfw-identification: a list of the images to enrol")
-	flags.StringVar(&f.source.Probes, "probes", "", "lfw-identification: a list of the images to search for")
+	flags.StringVar(&f.pairs, "pairs", "", "the protocol's file or folder, if it is not in or beside --data")
+	flags.StringVar(&f.gallery, "gallery", "", "lfw-identification: a list of the images to enrol")
+	flags.StringVar(&f.probes, "probes", "", "lfw-identification: a list of the images to search for")
 	flags.StringSliceVar(&f.poolings, "pooling", nil, fmt.Sprintf("how sets are compared: one or more of %v", eval.Poolings))
 	flags.StringVar(&f.clips, "clips", "", "mild or harsh: test on 16-frame clips simulated from the photos")
 	flags.BoolVar(&f.sets, "sets", true, "folder: a person's sub-folder is one set; with --sets=false each photo counts alone")
@@ -52,18 +52,17 @@ func (a *app) evalCommand() *cobra.Command {
 	return require(command, "data")
 }
 
-func (a *app) benchmark(ctx context.Context, f evalFlags, m *model.Model) (_ eval.Benchmark, err error) {
-	judge := a.judge(m)
-	defer judge.Close()
-	f.source.CutVideos = func(people data.People) (data.People, error) {
-		people, _, err := a.cutVideos(ctx, judge.Videos, people)
-		return people, err
-	}
-	f.source.Data, f.source.People, f.source.Singly = f.root, f.people, !f.sets
-	if f.source.Landmarks, err = data.ReadLandmarks(f.landmarks); err != nil {
+func (a *app) benchmark(ctx context.Context, f evalFlags, m *model.Model) (eval.Benchmark, error) {
+	landmarks, err := data.ReadLandmarks(f.landmarks)
+	if err != nil {
 		return eval.Benchmark{}, err
 	}
-	return protocol.Read(f.protocol, f.source)
+	judge := a.videos().Judge(m)
+	defer judge.Close()
+	return protocol.Read(ctx, f.protocol, protocol.Source{
+		Data: f.root, Pairs: f.pairs, Gallery: f.gallery, Probes: f.probes, People: f.people, Landmarks: landmarks, Singly: !f.sets,
+		Videos: &judge.Videos, MaxUnreadable: a.settings.Data.MaxUnreadable, Progress: a.progress(),
+	})
 }
 
 func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (eval.Test, error) {
@@ -77,9 +76,10 @@ func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (e
 		return test, fmt.Errorf("--clips %s: choose mild or harsh", f.clips)
 	}
 	for _, name := range f.poolings {
-		if test.Poolings = append(test.Poolings, eval.Pooling(name)); !slices.Contains(eval.Poolings, eval.Pooling(name)) {
+		if !slices.Contains(eval.Poolings, eval.Pooling(name)) {
 			return test, fmt.Errorf("--pooling %s: choose from %v", name, eval.Poolings)
 		}
+		test.Poolings = append(test.Poolings, eval.Pooling(name))
 	}
 	return test, nil
 }
@@ -108,7 +108,8 @@ func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error
 	if err != nil {
 		return err
 	}
-	first, warnings := results[0], warningsOf(results[0])
+	first := results[0]
+	warnings := first.Warnings()
 	for _, warning := range warnings {
 		logrus.Warn(warning)
 	}
@@ -116,27 +117,16 @@ func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error
 	if len(results) == 1 {
 		printed = first
 	}
-	if err := a.print(printed, func(w io.Writer) { describeResults(w, results) }); err != nil || f.report == "" {
+	if err := a.print(printed, func(w io.Writer) { describeResults(w, results) }); err != nil {
 		return err
+	}
+	if f.report == "" {
+		return nil
 	}
 	page := report.Page{Title: fmt.Sprintf("%s on %s (%s)", modelPath, f.root, f.protocol), Headline: report.Headline(first.Figures), Warnings: warnings}
 	page.AddEvaluation(test, first)
 	page.AddSettings(map[string]any{"model": m.Architecture, "pooling": first.Pooling, "mirror": f.mirror, "landmark_noise": f.noise, "clips": f.clips})
 	return page.Write(reportPath)
-}
-
-func warningsOf(result *eval.Result) (warnings []string) {
-	if result.SeenPeople > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of these people have the names of people that the model was trained on, "+
-			"so the figures may be too good", result.SeenPeople))
-	}
-	if result.Undetected > 0 {
-		warnings = append(warnings, fmt.Sprintf("in %d images the face was not detected, so they were cropped by the benchmark's box or taken whole", result.Undetected))
-	}
-	for _, skipped := range result.Skipped {
-		warnings = append(warnings, "skipped "+skipped)
-	}
-	return warnings
 }
 
 func describeResults(w io.Writer, results []*eval.Result) {

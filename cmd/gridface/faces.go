@@ -40,36 +40,8 @@ func (a *app) videos() embed.Videos {
 	return embed.Videos{Detector: a.detector, Settings: a.settings.Video}
 }
 
-// judge lets a model say which of a video's tracks are one person. It needs Close.
-func (a *app) judge(m *model.Model) *embed.Judge {
-	return embed.NewJudge(m, load.Alignment{}, a.detector, a.settings.Video)
-}
-
-// inputs are the files that a command names, ready to be embedded.
-type inputs struct {
-	sets       []data.Set // with the videos cut into tracks
-	skipped    []error    // the videos that gave none
-	passedOver int        // files that are no images or videos
-	loader     *load.Loader
-}
-
-func (a *app) findInputs(ctx context.Context, f faceFlags, m *model.Model, paths []string, asSets bool) (*inputs, error) {
-	landmarks, err := data.ReadLandmarks(f.landmarks)
-	if err != nil {
-		return nil, err
-	}
-	sets, passedOver, err := data.ListInputs(paths, asSets, landmarks)
-	if err != nil {
-		return nil, err
-	}
-	found := &inputs{passedOver: len(passedOver), loader: a.loader(f, m.Input, 0)}
-	if err := found.loader.Inspect(data.PhotosOf(sets)); err != nil {
-		return nil, err
-	}
-	judge := a.judge(m)
-	defer judge.Close()
-	found.sets, found.skipped, err = judge.Videos.SetsWithFrames(ctx, sets)
-	return found, err
+func (a *app) findInputs(ctx context.Context, f faceFlags, m *model.Model, paths []string, asSets bool) (*embed.Inputs, error) {
+	return f.faces().FindInputs(ctx, m, a.videos(), paths, asSets)
 }
 
 // dataFlags name a data set.
@@ -87,12 +59,6 @@ func (f *dataFlags) addTo(command *cobra.Command) {
 func (a *app) findPeople(ctx context.Context, f dataFlags) (people data.People, skipped []error, err error) {
 	source := embed.Dataset{Faces: f.faces(), Root: f.root, People: f.people}
 	return source.FindPeople(ctx, a.videos(), a.settings.Data.MaxUnreadable, a.progress())
-}
-
-func (a *app) cutVideos(ctx context.Context, videos embed.Videos, people data.People) (data.People, []error, error) {
-	people, skipped, err := videos.PeopleWithFrames(ctx, people, a.settings.Data.MaxUnreadable, a.progress())
-	warnSkipped(skipped)
-	return people, skipped, err
 }
 
 // noiseValue is a flag that refuses what is not a usable deviation.

@@ -21,7 +21,6 @@ import (
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/fault"
-	"github.com/gridface/gridface/internal/parallel"
 	"github.com/gridface/gridface/internal/picture"
 )
 
@@ -54,7 +53,8 @@ func (a *app) identify(ctx context.Context, f identifyFlags, modelPath string, i
 	if err != nil {
 		return err
 	}
-	if f.draw != "" && (len(files) > 1 || files[0].Name != files[0].Photos[0].Path || files[0].Photos[0].IsVideo() || !strings.EqualFold(filepath.Ext(f.draw), ".png")) {
+	isOnePhoto := len(files) == 1 && files[0].IsOneFile() && !files[0].Photos[0].IsVideo()
+	if f.draw != "" && (!isOnePhoto || !strings.EqualFold(filepath.Ext(f.draw), ".png")) {
 		return errors.New("--draw takes one photo as the input, and a name that ends with .png")
 	}
 	if err := a.outputs.Claim(f.draw); err != nil {
@@ -90,49 +90,14 @@ func (a *app) identify(ctx context.Context, f identifyFlags, modelPath string, i
 	return a.print(rows, func(w io.Writer) { printTable(w, identityTable(rows, func(text string) string { return text })) })
 }
 
-// identifyFiles gives every file at least one row, so that none is lost from view.
 func (a *app) identifyFiles(ctx context.Context, r *face.Recognizer, g *gallery.Gallery, files []data.Set, query face.Query) ([]face.Identity, error) {
+	paths := make([]string, len(files))
+	for i, file := range files {
+		paths[i] = file.Name
+	}
 	bar := a.progress().Start("identifying", 0, len(files))
 	defer bar.Close()
-	rows, failures := make([][]face.Identity, len(files)), make([]error, len(files))
-	err := parallel.For(len(files), func(i int) error {
-		defer bar.Advance(1, 1)
-		subjects, err := r.EmbedAllInFile(ctx, files[i].Name)
-		if fault.IsFatal(err) {
-			return err
-		} else if len(subjects) == 0 {
-			rows[i], failures[i] = rowWithoutFace(files[i].Name, err)
-		}
-		for _, subject := range subjects {
-			warnSkipped(subject.Skipped)
-			identity, err := r.Search(ctx, g, subject, query)
-			if rows[i] = append(rows[i], identity); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) == len(files) {
-		return nil, failures[0]
-	}
-	warnSkipped(failures)
-	return slices.Concat(rows...), err
-}
-
-// rowWithoutFace is the row of a file that gave no subject. It passes on an error that is not a result.
-func rowWithoutFace(path string, err error) ([]face.Identity, error) {
-	row := face.Identity{Subject: face.Subject{Source: path}, Outcome: noFace}
-	if err == nil {
-		return []face.Identity{row}, nil
-	}
-	row.Cause = strings.TrimPrefix(err.Error(), path+": ")
-	outcome, isResult := outcomeOf(err)
-	if isResult {
-		row.Outcome = outcome
-		return []face.Identity{row}, nil
-	}
-	row.Outcome = "unreadable"
-	return []face.Identity{row}, err
+	return r.IdentifyFiles(ctx, g, paths, query, func() { bar.Advance(1, 1) })
 }
 
 func identityTable(identities []face.Identity, asText func(string) string) [][]string {

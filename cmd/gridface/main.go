@@ -13,7 +13,6 @@ import (
 	"runtime/debug"
 	"syscall"
 
-	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/config"
@@ -149,12 +148,6 @@ func (a *app) print(result any, describe func(w io.Writer)) error {
 	}
 	describe(a.stdout)
 	return nil
-}
-
-func warnSkipped(failures []error) {
-	for _, failure := range failures {
-		logrus.Warn("skipped ", failure)
-	}
 }
 
 func require(command *cobra.Command, flags ...string) *cobra.Command {

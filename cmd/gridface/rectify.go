@@ -7,17 +7,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/internal/atomicfile"
-	"github.com/gridface/gridface/internal/fault"
 	"github.com/gridface/gridface/internal/picture"
 )
 
 func (a *app) rectifyCommand() *cobra.Command {
-	const mostFaces = 48
 	var faces faceFlags
 	var out string
 	var noise float64
@@ -39,20 +35,10 @@ func (a *app) rectifyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			warnSkipped(found.skipped)
-			sets := found.sets
-			shots := make([]data.Shot, min(len(sets), mostFaces))
-			if len(shots) < len(sets) {
-				logrus.Warnf("drawing %d of the %d photos, evenly spaced", len(shots), len(sets))
-			}
-			for i := range shots {
-				shots[i] = data.Misaligned(&sets[i*len(sets)/len(shots)].Photos[0], m.Input, noise, settings.Seed+uint64(i)) // names may repeat
-			}
-			crops, skipped := found.loader.RenderReadable(shots)
-			if err := fault.CheckUnreadable(skipped, len(shots), settings.Data.MaxUnreadable); err != nil {
+			crops, err := found.Preview(noise, settings)
+			if err != nil {
 				return err
 			}
-			warnSkipped(skipped)
 			sheet, err := picture.Rectification(m, crops)
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
@@ -60,7 +46,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 			if err := atomicfile.Write(out, func(w io.Writer) error { return png.Encode(w, sheet) }); err != nil {
 				return err
 			}
-			drawn := len(shots) - len(skipped)
+			drawn := len(crops) / m.Input.Bytes()
 			return a.print(map[string]any{"file": out, "faces": drawn}, func(w io.Writer) {
 				fmt.Fprintf(w, "%s: %d faces, each as it is, under its grid, and rectified\n", out, drawn)
 			})

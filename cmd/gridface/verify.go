@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/gridface/gridface/internal/fault"
+
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
@@ -26,7 +28,7 @@ func mainSubjects(ctx context.Context, r *face.Recognizer, inputs []string) ([]f
 		if subjects[i], err = r.EmbedFile(ctx, input); err != nil {
 			return nil, err
 		}
-		if warnSkipped(subjects[i].Skipped); subjects[i].Among > 0 {
+		if fault.WarnSkipped(subjects[i].Skipped); subjects[i].Among > 0 {
 			logrus.Warnf("%s shows %d faces; using the main one, %s", input, subjects[i].Among, where(subjects[i]))
 		}
 	}
@@ -80,29 +82,9 @@ func (a *app) verifyCommand() *cobra.Command {
 	return command
 }
 
-const (
-	noFace face.Outcome = "no face"
-	mixed  face.Outcome = "mixed people"
-)
-
-// outcomeOf names the failures that are results.
-func outcomeOf(err error) (_ face.Outcome, isResult bool) {
-	switch {
-	case errors.Is(err, face.ErrPoorFace):
-		return face.NoVerdict, true
-	case errors.Is(err, face.ErrMixed):
-		return mixed, true
-	case errors.Is(err, face.ErrSeveralFaces):
-		return "several faces", true
-	case errors.Is(err, face.ErrNoFace):
-		return noFace, true
-	}
-	return "", false
-}
-
 // printNoVerdict also gives a program that reads the JSON the failures that are results. It passes any error on.
 func (a *app) printNoVerdict(err error) error {
-	outcome, isResult := outcomeOf(err)
+	outcome, isResult := face.OutcomeOf(err)
 	if !isResult {
 		return err
 	}

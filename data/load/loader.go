@@ -2,7 +2,6 @@
 package load
 
 import (
-	"fmt"
 	"hash/crc32"
 	"image"
 	"sync"
@@ -69,14 +68,14 @@ func (l *Loader) Load(photo data.Photo) (*align.Face, error) {
 	if face, found := l.cache.Load(cacheKey{photo.Path, photo.Offset()}); found {
 		return face.(*align.Face), nil
 	}
-	face, _, err := l.read(&photo)
+	face, _, err := l.read(photo)
 	return face, err
 }
 
-// read gives the photo the landmarks that it detects. The checksum covers all that the face depends on.
-func (l *Loader) read(photo *data.Photo) (face *align.Face, checksum uint32, err error) {
+// read gives the face, and a checksum of the file.
+func (l *Loader) read(photo data.Photo) (face *align.Face, checksum uint32, err error) {
 	err = photo.WithPicture(func(picture image.Image, content []byte) error {
-		faces, err := l.Faces(picture, *photo, false)
+		faces, err := l.Faces(picture, photo, false)
 		if err != nil {
 			return err
 		}
@@ -88,11 +87,8 @@ func (l *Loader) read(photo *data.Photo) (face *align.Face, checksum uint32, err
 	} else if err != nil {
 		return nil, 0, fault.Unreadable{Path: photo.String(), Cause: err}
 	}
-	if face.Detected != nil {
-		photo.Landmarks = &face.Detected.Landmarks
-	}
 	if l.room.Add(-int64(face.Bytes())) >= 0 {
 		l.cache.Store(cacheKey{photo.Path, photo.Offset()}, face)
 	}
-	return face, crc32.Update(checksum, crc32.IEEETable, fmt.Append(nil, photo.Name, photo.Landmarks)), nil
+	return face, checksum, nil
 }

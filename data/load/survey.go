@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -30,9 +31,11 @@ func (l *Loader) Survey(ctx context.Context, people data.People, done func()) (*
 	if err := l.Inspect(photos); err != nil {
 		return nil, err
 	}
-	checksums, failures := make([]uint32, len(photos)), make([]error, len(photos))
+	checksums := make([]uint32, len(photos))
+	failures := make([]error, len(photos))
 	err := parallel.For(len(photos), func(i int) error {
-		if _, checksums[i], failures[i] = l.read(&photos[i]); fault.IsFatal(failures[i]) {
+		photos[i], checksums[i], failures[i] = l.surveyPhoto(photos[i])
+		if fault.IsFatal(failures[i]) {
 			return failures[i]
 		}
 		done()
@@ -41,14 +44,17 @@ func (l *Loader) Survey(ctx context.Context, people data.People, done func()) (*
 	if err != nil {
 		return nil, err
 	}
-	survey, next := &Survey{Checksums: map[string]string{}}, 0
+	survey := &Survey{Checksums: map[string]string{}}
+	next := 0
 	for _, person := range people {
-		readable, sum := data.Person{Name: person.Name}, uint32(0)
+		readable := data.Person{Name: person.Name}
+		var sum uint32
 		for range person.Photos {
 			if failures[next] != nil {
 				survey.Unreadable = append(survey.Unreadable, failures[next])
 			} else {
-				readable.Photos, sum = append(readable.Photos, photos[next]), sum+checksums[next]
+				readable.Photos = append(readable.Photos, photos[next])
+				sum += checksums[next]
 			}
 			next++
 		}
@@ -58,6 +64,18 @@ func (l *Loader) Survey(ctx context.Context, people data.People, done func()) (*
 		}
 	}
 	return survey, nil
+}
+
+// surveyPhoto returns the photo with the landmarks that were detected, and a checksum of all that its face depends on.
+func (l *Loader) surveyPhoto(photo data.Photo) (data.Photo, uint32, error) {
+	face, checksum, err := l.read(photo)
+	if err != nil {
+		return photo, 0, err
+	}
+	if face.Detected != nil {
+		photo.Landmarks = &face.Detected.Landmarks
+	}
+	return photo, crc32.Update(checksum, crc32.IEEETable, fmt.Append(nil, photo.Name, photo.Landmarks)), nil
 }
 
 // surveyPack reads nothing: millions are too many to read first, so records are checked as they are used.

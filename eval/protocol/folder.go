@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"context"
+
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/eval"
 )
@@ -24,15 +26,16 @@ func (b *builder) addPeople(people data.People) (items [][]int) {
 
 func (b *builder) findPeople() (data.People, error) {
 	people, err := data.FindPeople(b.Data, b.People, nil)
-	if err != nil || b.CutVideos == nil {
+	if err != nil || b.Videos == nil {
 		return people, err
 	}
-	return b.CutVideos(people)
+	people, _, err = b.Videos.PeopleWithFrames(b.ctx, people, b.MaxUnreadable, b.Progress)
+	return people, err
 }
 
 // AllPairs compares every two photos of the people.
 func AllPairs(people data.People) eval.Benchmark {
-	b := newBuilder(Source{Singly: true})
+	b := newBuilder(context.Background(), Source{Singly: true})
 	b.addPeople(people)
 	b.Parts = []eval.Part{{AllPairs: true}}
 	return b.Benchmark

@@ -2,12 +2,16 @@
 package protocol
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/progress"
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/eval"
@@ -21,8 +25,12 @@ type Source struct {
 	Gallery, Probes string // lists of images, for lfw-identification
 	People          string
 	Landmarks       *data.LandmarkTable
-	CutVideos       func(data.People) (data.People, error) // into frames; may be nil
-	Singly          bool                                   // compare a sub-folder's photos one by one, not as a set
+	Singly          bool // compare a sub-folder's photos one by one, not as a set
+
+	// The protocols that take a folder of people cut its videos into frames, unless Videos is nil.
+	Videos        *embed.Videos
+	MaxUnreadable float64
+	Progress      progress.Display
 }
 
 type reader struct {
@@ -48,7 +56,7 @@ var readers = map[string]reader{
 func Names() []string { return slices.Sorted(maps.Keys(readers)) }
 
 // Read lists a benchmark's images and tests, and checks that the images exist.
-func Read(name string, source Source) (eval.Benchmark, error) {
+func Read(ctx context.Context, name string, source Source) (eval.Benchmark, error) {
 	r, known := readers[strings.ToLower(name)]
 	if !known {
 		return eval.Benchmark{}, fmt.Errorf("unknown protocol %q: choose from %s", name, strings.Join(Names(), ", "))
@@ -60,27 +68,30 @@ func Read(name string, source Source) (eval.Benchmark, error) {
 			return eval.Benchmark{}, fmt.Errorf("the protocol %s has no use for --%s", name, flag)
 		}
 	}
-	b := newBuilder(source)
 	if _, err := os.Stat(source.Data); err != nil {
-		return b.Benchmark, err
+		return eval.Benchmark{}, err
 	}
-	err := r.read(b)
+	b := newBuilder(ctx, source)
+	if err := r.read(b); err != nil {
+		return eval.Benchmark{}, err
+	}
 	source.Landmarks.Attach(b.Photos)
 	for i := range b.Photos {
 		b.Photos[i].Central = !b.Skippable
 	}
-	return b.Benchmark, err
+	return b.Benchmark, nil
 }
 
 // builder collects photos and items, each once.
 type builder struct {
 	Source
 	eval.Benchmark
+	ctx             context.Context // of the one call that the builder serves
 	photoAt, itemAt map[string]int
 }
 
-func newBuilder(source Source) *builder {
-	return &builder{Source: source, photoAt: map[string]int{}, itemAt: map[string]int{}}
+func newBuilder(ctx context.Context, source Source) *builder {
+	return &builder{Source: source, ctx: ctx, photoAt: map[string]int{}, itemAt: map[string]int{}}
 }
 
 // photo adds a photo unless its key is known.

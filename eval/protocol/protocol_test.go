@@ -59,7 +59,7 @@ func evaluate(t *testing.T, name string, source protocol.Source) *eval.Result {
 	m := testkit.Must(model.New(model.Card{Architecture: c.Architecture}, nil, model.Runtime{Device: tensortest.Device, Graphs: true}, 0))
 	defer m.Close()
 	test := eval.Test{Pipeline: embed.Pipeline{Model: m, Loader: load.New(size, load.Alignment{AsTheyAre: true}, 0)}, FindMistakes: true}
-	return testkit.Must(test.Run(t.Context(), testkit.Must(protocol.Read(name, source))))[0]
+	return testkit.Must(test.Run(t.Context(), testkit.Must(protocol.Read(t.Context(), name, source))))[0]
 }
 
 func wantCounts(t *testing.T, got []int, want ...int) {
@@ -71,7 +71,7 @@ func wantCounts(t *testing.T, got []int, want ...int) {
 
 func TestRealListsWithTheirImages(t *testing.T) {
 	read := func(name, folder, pairs string) eval.Benchmark {
-		return testkit.Must(protocol.Read(name, protocol.Source{Data: testkit.Data(t, folder), Pairs: pairs}))
+		return testkit.Must(protocol.Read(t.Context(), name, protocol.Source{Data: testkit.Data(t, folder), Pairs: pairs}))
 	}
 	lfw, view1 := read("lfw", "lfw", ""), read("lfw", "lfw/images", testkit.Data(t, "lfw/pairsDevTest.txt")).Parts[0].Pairs
 	wantCounts(t, []int{len(lfw.Parts[0].Pairs), len(lfw.Photos), int(lfw.Parts[0].Pairs[600].Fold), len(view1), int(view1[499].Fold), int(view1[500].Fold)}, 6000, 7701, 2, 1000, 10, 1)
@@ -155,12 +155,12 @@ func TestPacksOfEveryPickleProtocol(t *testing.T) {
 	testkit.OK(t, synthetic.Write(root, 10, 2, 0))
 	first := testkit.Must(os.ReadFile(filepath.Join(root, "synthetic-0-1/1.jpg")))
 	for _, pack := range testkit.FromJSON[[]string](t, testkit.Peer(t, testkit.ONNX, "readers.py", "packs", root)) {
-		b := testkit.Must(protocol.Read("bin", protocol.Source{Data: pack}))
+		b := testkit.Must(protocol.Read(t.Context(), "bin", protocol.Source{Data: pack}))
 		if pairs := b.Parts[0].Pairs; len(b.Photos) != 20 || len(pairs) != 20 || !pairs[0].Same || pairs[1].Same || !slices.Equal(b.Photos[0].Content, first) {
 			t.Errorf("%s gives %d photos and pairs %v", pack, len(b.Photos), pairs)
 		}
 		content := testkit.Must(os.ReadFile(pack))
-		_, err := protocol.Read("bin", protocol.Source{Data: testkit.Write(t, pack, string(content[:len(content)/2]))})
+		_, err := protocol.Read(t.Context(), "bin", protocol.Source{Data: testkit.Write(t, pack, string(content[:len(content)/2]))})
 		testkit.Fails(t, err, pack, "truncated")
 	}
 }
@@ -188,9 +188,9 @@ func TestBadListsNameTheLine(t *testing.T) {
 		"A\t1\t2\nA\t1\tB\t1\n\n\n\n": "header",
 	} {
 		testkit.Write(t, filepath.Join(s.root, "pairs.txt"), content)
-		_, err := protocol.Read("lfw", protocol.Source{Data: s.root})
+		_, err := protocol.Read(t.Context(), "lfw", protocol.Source{Data: s.root})
 		testkit.Fails(t, err, phrase)
 	}
-	_, err := protocol.Read("lfw", protocol.Source{Data: s.root, People: "list"})
+	_, err := protocol.Read(t.Context(), "lfw", protocol.Source{Data: s.root, People: "list"})
 	testkit.Fails(t, err, "no use for --people")
 }

@@ -3,8 +3,6 @@ package embed
 import (
 	"context"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/detect"
@@ -40,9 +38,5 @@ func (d Dataset) FindPeople(ctx context.Context, videos Videos, maxUnreadable fl
 	if err != nil {
 		return nil, nil, err
 	}
-	people, skipped, err := videos.PeopleWithFrames(ctx, people, maxUnreadable, display)
-	for _, failure := range skipped {
-		logrus.Warn("skipped ", failure)
-	}
-	return people, skipped, err
+	return videos.PeopleWithFrames(ctx, people, maxUnreadable, display)
 }

@@ -76,7 +76,7 @@ func (j *Judge) InPicture(ctx context.Context, picture image.Image, all bool) ([
 func (j *Judge) InFiles(ctx context.Context, files data.Set, all bool) ([]Subject, error) {
 	first := files.Photos[0]
 	switch {
-	case !isOneFile(files):
+	case !files.IsOneFile():
 		subject, err := j.ofFolder(ctx, files)
 		return []Subject{subject}, err
 	case first.IsVideo() && all:

@@ -13,26 +13,37 @@ import (
 	"strings"
 )
 
-// Writer writes the embedding of one set after another. It is also given the sets that have none.
-type Writer func(Embedding) error
+// rowWriter writes the embedding of one set after another. It is also given the sets that have none.
+type rowWriter func(Embedding) error
 
-// Output is a file format for embeddings.
-type Output func(w io.Writer, sets, size int) (Writer, error)
+// format starts a file of so many vectors of a size.
+type format func(w io.Writer, sets, size int) (rowWriter, error)
+
+var formats = map[string]format{".npy": npyOutput, ".csv": csvOutput, ".jsonl": jsonOutput}
+
+// Output is a file for embeddings.
+type Output struct {
+	path        string
+	begin       format
+	isArray     bool // its rows have no names
+	withWeights bool
+}
 
 // OutputFor picks the format by a file's ending.
 func OutputFor(path string, withWeights bool) (Output, error) {
 	ending := strings.ToLower(filepath.Ext(path))
-	output, known := map[string]Output{".npy": npyOutput, ".csv": csvOutput, ".jsonl": jsonOutput}[ending]
+	begin, known := formats[ending]
 	if !known {
-		return nil, fmt.Errorf("--out %s: end it with .npy, .csv or .jsonl", path)
-	} else if withWeights && ending != ".jsonl" {
-		return nil, fmt.Errorf("--out %s: only .jsonl can hold the frames' weights", path)
+		return Output{}, fmt.Errorf("--out %s: end it with .npy, .csv or .jsonl", path)
 	}
-	return output, nil
+	if withWeights && ending != ".jsonl" {
+		return Output{}, fmt.Errorf("--out %s: only .jsonl can hold the frames' weights", path)
+	}
+	return Output{path: path, begin: begin, isArray: ending == ".npy", withWeights: withWeights}, nil
 }
 
 // npyOutput streams its rows, which the libraries cannot. They have no names, so a failed set keeps its place as NaN.
-func npyOutput(w io.Writer, sets, size int) (Writer, error) {
+func npyOutput(w io.Writer, sets, size int) (rowWriter, error) {
 	const headerSize = 118 // after ten bytes, so that the data is aligned
 	header := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d), }", sets, size)
 	_, err := fmt.Fprintf(w, "\x93NUMPY\x01\x00%c\x00%-*s\n", headerSize, headerSize-1, header)
@@ -52,7 +63,7 @@ func AsText(name string) string {
 	return name
 }
 
-func csvOutput(w io.Writer, _, size int) (Writer, error) {
+func csvOutput(w io.Writer, _, size int) (rowWriter, error) {
 	write := func(first string, cell func(i int) string) error {
 		row := []string{first}
 		for i := range size {
@@ -68,7 +79,7 @@ func csvOutput(w io.Writer, _, size int) (Writer, error) {
 	}, write("path", func(i int) string { return fmt.Sprint("e", i) })
 }
 
-func jsonOutput(w io.Writer, _, _ int) (Writer, error) {
+func jsonOutput(w io.Writer, _, _ int) (rowWriter, error) {
 	type frame struct {
 		Path   string  `json:"path"`
 		Weight float32 `json:"weight"`

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/model"
+
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/detect"
@@ -19,6 +22,11 @@ type Videos struct {
 	Detector *detect.Detector
 	Settings config.Video
 	judge    *Judge // tells which tracks are one person; nil in a job without a model
+}
+
+// Judge gives a judge whose Videos let a model say which tracks are one person. It needs Close.
+func (v Videos) Judge(m *model.Model) *Judge {
+	return NewJudge(m, load.Alignment{}, v.Detector, v.Settings)
 }
 
 // videoTrack is a track with its frames as photos.
@@ -121,13 +129,10 @@ func (v Videos) WithFrames(ctx context.Context, photos []data.Photo) (all []data
 	return all, skipped, nil
 }
 
-// isOneFile tells a file that was named from a folder, which may also hold just one.
-func isOneFile(set data.Set) bool { return set.Photos[0].Path == set.Name }
-
-// SetsWithFrames makes a set of each track of a video that stands alone. In a folder's set, a video adds its main track.
-func (v Videos) SetsWithFrames(ctx context.Context, sets []data.Set) (all []data.Set, skipped []error, err error) {
+// setsWithFrames makes a set of each track of a video that stands alone. In a folder's set, a video adds its main track.
+func (v Videos) setsWithFrames(ctx context.Context, sets []data.Set) (all []data.Set, skipped []error, err error) {
 	for _, set := range sets {
-		if isOneFile(set) && set.Photos[0].IsVideo() {
+		if set.IsOneFile() && set.Photos[0].IsVideo() {
 			tracks, err := v.trackSets(ctx, set.Photos[0])
 			if fault.IsFatal(err) {
 				return nil, nil, err
@@ -166,26 +171,28 @@ func (v Videos) trackSets(ctx context.Context, video data.Photo) (sets []data.Se
 	return sets, nil
 }
 
-// PeopleWithFrames is WithFrames for a data set. It fails if more than a share of its files are skipped.
+// PeopleWithFrames is WithFrames for a data set, of which it returns a copy. It logs and returns the videos that gave
+// no frames, and fails if they are more than a share of the files.
 func (v Videos) PeopleWithFrames(ctx context.Context, people data.People, maxUnreadable float64, display progress.Display) (data.People, []error, error) {
 	if people.ArePacked() {
 		return people, nil, nil
 	}
-	files := people.Count()
-	people = slices.Clone(people)
-	skipped := make([][]error, len(people))
+	withFrames := slices.Clone(people)
+	skippedByPerson := make([][]error, len(people))
 	bar := display.Start("tracking", 0, len(people))
 	defer bar.Close()
 	err := parallel.For(len(people), func(i int) (err error) {
-		people[i].Photos, skipped[i], err = v.WithFrames(ctx, people[i].Photos)
-		bar.Advance(1, len(people[i].Photos))
+		withFrames[i].Photos, skippedByPerson[i], err = v.WithFrames(ctx, people[i].Photos)
+		bar.Advance(1, len(withFrames[i].Photos))
 		return err
 	})
-	if err == nil {
-		err = fault.CheckUnreadable(slices.Concat(skipped...), files, maxUnreadable)
-	}
 	if err != nil {
 		return nil, nil, err
 	}
-	return people.Filter(func(p data.Person) bool { return len(p.Photos) > 0 }), slices.Concat(skipped...), nil
+	skipped := slices.Concat(skippedByPerson...)
+	if err := fault.CheckUnreadable(skipped, people.Count(), maxUnreadable); err != nil {
+		return nil, nil, err
+	}
+	fault.WarnSkipped(skipped)
+	return withFrames.Filter(func(p data.Person) bool { return len(p.Photos) > 0 }), skipped, nil
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sirupsen/logrus"
 )
 
 // Unreadable is a photo that gave no face, and why.
@@ -47,4 +49,11 @@ func CheckUnreadable(unreadable []error, total int, share float64) error {
 	}
 	return fmt.Errorf("%d of %d files are unreadable or show no clear face, and data.max_unreadable allows %g%%. The first:%s",
 		len(unreadable), total, 100*share, first.String())
+}
+
+// WarnSkipped logs the files that a job goes on without.
+func WarnSkipped(failures []error) {
+	for _, failure := range failures {
+		logrus.Warn("skipped ", failure)
+	}
 }

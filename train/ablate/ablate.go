@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/internal/report"
+
 	"github.com/sirupsen/logrus"
 
 	"github.com/gridface/gridface/config"
@@ -99,8 +102,29 @@ type Study struct {
 	Loaders func(crop config.Input) (training, test *load.Loader)
 }
 
-// Run trains what is not trained yet, and tests everything. Variants with the same settings share their runs.
-func (s Study) Run(ctx context.Context) (rows []Row, err error) {
+// PagePath is where Run writes its report.
+func (s Study) PagePath() string { return filepath.Join(s.Job.Folder, report.FileName) }
+
+// Run trains what is not trained yet, tests everything, and writes the report.
+func (s Study) Run(ctx context.Context) ([]Row, error) {
+	// The page of a study that is being continued may be replaced; any other may not.
+	_, err := os.Stat(filepath.Join(s.Job.Folder, s.Variants[0].Name))
+	isContinued := err == nil
+	if err := atomicfile.CheckFree(s.PagePath(), s.Job.Force || isContinued); err != nil {
+		return nil, err
+	}
+	rows, err := s.trials(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warningsOf(rows) {
+		logrus.Warn(warning)
+	}
+	return rows, newPage(s.Job.Folder, rows, s.Job.Settings).Write(s.PagePath())
+}
+
+// trials lets variants with the same settings share their runs.
+func (s Study) trials(ctx context.Context) (rows []Row, err error) {
 	plans := make([]*config.Settings, len(s.Variants))
 	for i, variant := range s.Variants { // a wrong setting is refused before any training
 		sources := config.Sources{Recipe: s.Job.Recipe, File: s.Config, Set: slices.Concat(s.Set, variant.Set)}
@@ -115,11 +139,11 @@ func (s Study) Run(ctx context.Context) (rows []Row, err error) {
 		row := newRow(variant)
 		for seed := range s.Seeds {
 			job, err := s.job(s.Variants[first], plans[i].Seed+uint64(seed), s.Job.Force && first == i)
-			if err == nil {
-				logrus.Infof("%s, seed %d", variant.Name, job.Settings.Seed)
-				err = s.trial(ctx, job, variant, &row)
-			}
 			if err != nil {
+				return nil, fmt.Errorf("variant %s: %w", variant.Name, err)
+			}
+			logrus.Infof("%s, seed %d", variant.Name, job.Settings.Seed)
+			if err := s.trial(ctx, job, variant, &row); err != nil {
 				return nil, fmt.Errorf("variant %s: %w", variant.Name, err)
 			}
 		}
@@ -140,7 +164,7 @@ func (s Study) job(variant Variant, seed uint64, force bool) (job train.Job, err
 	return job, nil
 }
 
-// Files lists what the study's runs would replace.
+// Files lists what the study would replace.
 func (s Study) Files() (files []string) {
 	for _, variant := range s.Variants {
 		folder := filepath.Join(s.Job.Folder, variant.Name)
@@ -149,7 +173,7 @@ func (s Study) Files() (files []string) {
 			files = append(files, rundir.At(filepath.Join(folder, run.Name())).Files()...)
 		}
 	}
-	return files
+	return append(files, s.PagePath())
 }
 
 func (s Study) trial(ctx context.Context, job train.Job, variant Variant, row *Row) error {

@@ -81,8 +81,8 @@ func Tables(rows []Row) []report.Section {
 	return []report.Section{rates, spreads}
 }
 
-// Warnings lists what a reader of the tables must know.
-func Warnings(rows []Row) (warnings []string) {
+// warningsOf lists what a reader of the tables must know.
+func warningsOf(rows []Row) (warnings []string) {
 	seen := 0
 	for _, row := range rows {
 		seen = max(seen, row.SeenPeople)
@@ -96,9 +96,9 @@ func Warnings(rows []Row) (warnings []string) {
 	return warnings
 }
 
-// Page is the report of a study.
-func Page(folder string, rows []Row, settings *config.Settings) *report.Page {
-	page := &report.Page{Title: "Ablation " + folder, Headline: "Every run failed", Warnings: Warnings(rows)}
+// newPage is the report of a study.
+func newPage(folder string, rows []Row, settings *config.Settings) *report.Page {
+	page := &report.Page{Title: "Ablation " + folder, Headline: "Every run failed", Warnings: warningsOf(rows)}
 	charts, best := map[string]*report.Chart{}, -1.0
 	for _, on := range []string{"photos", "clips"} {
 		charts[on] = &report.Chart{Caption: "On " + on, X: "landmark noise", Y: "TAR at FAR 1e-2, %"}
