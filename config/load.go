@@ -68,7 +68,8 @@ func Defaults() (*Settings, error) {
 func (l *layers) decode() (*Settings, error) {
 	var settings Settings
 	err := l.Unmarshal(&settings, func(c *mapstructure.DecoderConfig) {
-		c.TagName, c.Squash = "json", true
+		c.TagName = "json"
+		c.Squash = true
 		c.DecodeHook = mapstructure.ComposeDecodeHookFunc(asTyped)
 	})
 	if err != nil {

@@ -102,7 +102,8 @@ func TestPeopleListsAsUsersWriteThem(t *testing.T) {
 func TestLandmarkFilesAsUsersSaveThem(t *testing.T) {
 	const header, row = "path,x1,y1,x2,y2,x3,y3,x4,y4,x5,y5\n", "ann/1.jpg,1.5,2,3,4,5,6,7,8,9,10\n"
 	root := tree(t, "ann/1.jpg", "bo/ann/1.jpg")
-	file, want := filepath.Join(root, "marks.csv"), align.Landmarks{1.5 + 2i, 3 + 4i, 5 + 6i, 7 + 8i, 9 + 10i}
+	file := filepath.Join(root, "marks.csv")
+	want := align.Landmarks{1.5 + 2i, 3 + 4i, 5 + 6i, 7 + 8i, 9 + 10i}
 	for _, content := range []string{
 		header + row, row, "My landmarks\n\n" + strings.ToUpper(header) + row + ",,,\n" + row,
 		strings.NewReplacer(",", ";", "1.5", "1,5", "/", `\`, "\n", "\r\n").Replace(header + row),

@@ -161,10 +161,13 @@ func (w *walk) input(path string) ([]Photo, error) {
 		return []Photo{{Path: path, Name: filepath.Base(path), kind: media.KindWhenNamed(path)}}, nil
 	}
 	photos, err := w.photos(path, "", nil)
-	if err == nil && len(photos) == 0 {
-		err = errors.New(path + " holds no images or videos")
+	if err != nil {
+		return nil, err
 	}
-	return photos, err
+	if len(photos) == 0 {
+		return nil, errors.New(path + " holds no images or videos")
+	}
+	return photos, nil
 }
 
 // systemNames are where NAS boxes and desktops keep thumbnails, deleted files and snapshots. The rest start with a dot.

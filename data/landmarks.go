@@ -50,16 +50,19 @@ func ReadLandmarks(file string) (*LandmarkTable, error) {
 		}
 		return table.add(row, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10})
 	})
-	if err == nil && len(table.byPath) == 0 {
-		err = fmt.Errorf("%s has no rows of %s", file, strings.Join(landmarkColumns, ","))
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && columns == nil && table.hasAllXFirst() {
+	if len(table.byPath) == 0 {
+		return nil, fmt.Errorf("%s has no rows of %s", file, strings.Join(landmarkColumns, ","))
+	}
+	if columns == nil && table.hasAllXFirst() {
 		logrus.Infof("the columns of %s are read as path,x1…x5,y1…y5, since only so do its points form faces", file)
 		for _, landmarks := range table.byPath {
 			*landmarks = withAllXFirst(*landmarks)
 		}
 	}
-	return table, err
+	return table, nil
 }
 
 // withAllXFirst takes the same ten numbers in the order that MTCNN writes.
@@ -177,10 +180,24 @@ func (t *LandmarkTable) Attach(photos []Photo) {
 	}
 	for i := range photos {
 		absolute, _ := filepath.Abs(photos[i].Path) // without a working directory nothing matches, which is reported
-		ending, shortest := pathKey(absolute), len(pathKey(photos[i].Name))
-		for more := true; more && len(ending) >= shortest && photos[i].Landmarks == nil; _, ending, more = strings.Cut(ending, "/") {
-			usual := usualPath(ending)
-			photos[i].Landmarks = cmp.Or(t.byPath[ending], t.byPath[usual], t.respelled[usual])
+		if photos[i].Landmarks == nil {
+			photos[i].Landmarks = t.find(pathKey(absolute), len(pathKey(photos[i].Name)))
 		}
 	}
+}
+
+// find drops one folder after another from the start of a path, until a row has what is left.
+func (t *LandmarkTable) find(ending string, shortest int) *align.Landmarks {
+	for len(ending) >= shortest {
+		usual := usualPath(ending)
+		if found := cmp.Or(t.byPath[ending], t.byPath[usual], t.respelled[usual]); found != nil {
+			return found
+		}
+		_, rest, hasFolder := strings.Cut(ending, "/")
+		if !hasFolder {
+			break
+		}
+		ending = rest
+	}
+	return nil
 }

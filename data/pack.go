@@ -40,7 +40,8 @@ func (r record) read(most int) (content []byte, err error) {
 			return nil, fmt.Errorf("the pack is truncated at byte %d", at)
 		}
 		word := binary.LittleEndian.Uint32(head[4:])
-		length, part := int64(word&(1<<29-1)), word>>29
+		length := int64(word & (1<<29 - 1))
+		part := word >> 29
 		if binary.LittleEndian.Uint32(head[:]) != magic || at+8+length > r.pack.size {
 			return nil, fmt.Errorf("the pack is damaged or truncated at byte %d, or its index is another pack's", at)
 		}
@@ -48,7 +49,8 @@ func (r record) read(most int) (content []byte, err error) {
 		if _, err := r.pack.file.ReadAt(chunk, at+8); err != nil {
 			return nil, err
 		}
-		if content = append(content, chunk...); part == whole || part == last || len(content) >= most {
+		content = append(content, chunk...)
+		if part == whole || part == last || len(content) >= most {
 			return content, nil
 		}
 		content = append(content, head[:4]...) // the writer split the data where it held the magic number, and dropped that
@@ -61,8 +63,11 @@ const recordHeader = 24
 // label returns the record's label, or the first of its list of them.
 func (r record) label() (first int, isList bool, err error) {
 	content, err := r.read(recordHeader + 4)
-	if err != nil || len(content) < recordHeader {
-		return 0, false, cmp.Or(err, fmt.Errorf("the record at byte %d is too short", r.offset))
+	if err != nil {
+		return 0, false, err
+	}
+	if len(content) < recordHeader {
+		return 0, false, fmt.Errorf("the record at byte %d is too short", r.offset)
 	}
 	content = append(content, make([]byte, 4)...)
 	label := func(at int) int { return int(math.Float32frombits(binary.LittleEndian.Uint32(content[at:]))) }
@@ -74,14 +79,18 @@ func (r record) label() (first int, isList bool, err error) {
 
 func (r record) image() ([]byte, error) {
 	content, err := r.read(media.MaxImageBytes)
-	if err != nil || len(content) < recordHeader {
-		return nil, cmp.Or(err, errors.New("the record is too short"))
+	if err != nil {
+		return nil, err
+	}
+	if len(content) < recordHeader {
+		return nil, errors.New("the record is too short")
 	}
 	return content[min(recordHeader+4*int(binary.LittleEndian.Uint32(content)), len(content)):], nil
 }
 
 func findPack(root string) (path string, found bool) {
-	if path = root; !strings.EqualFold(filepath.Ext(root), ".rec") {
+	path = root
+	if !strings.EqualFold(filepath.Ext(root), ".rec") {
 		path = filepath.Join(root, "train.rec")
 	}
 	info, err := os.Stat(path)
@@ -93,72 +102,114 @@ type indexed struct{ key, offset int64 }
 
 func readIndex(path string) (index []indexed, err error) {
 	err = textfile.Rows(path, func(row textfile.Row) error {
-		key, keyErr := row.Int(0)
+		key, err := row.Int(0)
+		if err != nil {
+			return err
+		}
 		offset, err := row.Int(1)
+		if err != nil {
+			return err
+		}
 		index = append(index, indexed{int64(key), int64(offset)})
-		return cmp.Or(keyErr, err)
+		return nil
 	})
-	if err == nil && len(index) == 0 {
-		err = errors.New(path + " is empty")
+	if err != nil {
+		return nil, err
+	}
+	if len(index) == 0 {
+		return nil, errors.New(path + " is empty")
 	}
 	slices.SortFunc(index, func(a, b indexed) int { return cmp.Compare(a.key, b.key) })
-	return index, err
+	return index, nil
 }
 
 // packedPeople reads the index and the labels, and none of the images. People are named by their labels.
-func packedPeople(path, list string) (people People, err error) {
+func packedPeople(path, list string) (People, error) {
 	index, err := readIndex(strings.TrimSuffix(path, filepath.Ext(path)) + ".idx")
 	if err != nil {
 		return nil, err
 	}
-	p := &pack{}
-	if p.file, err = os.Open(path); err != nil {
+	file, err := os.Open(path)
+	if err != nil {
 		return nil, err
 	}
-	if p.size, err = p.file.Seek(0, io.SeekEnd); err == nil {
-		people, err = p.people(path, index)
-	}
+	people, err := readPeople(file, index)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), p.file.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
 	}
 	if list == "" {
 		return people, nil
 	}
 	names, err := ListedPeople(list, path, people.Names())
+	if err != nil {
+		return nil, err
+	}
 	slices.Sort(names)
-	return people.Filter(func(p Person) bool { _, found := slices.BinarySearch(names, p.Name); return found }), err
+	return people.Filter(func(p Person) bool {
+		_, isListed := slices.BinarySearch(names, p.Name)
+		return isListed
+	}), nil
 }
 
-func (p *pack) people(path string, index []indexed) (people People, err error) {
-	// Record 0 may be a header without an image, whose first label is the key after the last image.
+func readPeople(file *os.File, index []indexed) (people People, err error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	p := &pack{file, size}
+	index, err = p.imagesOf(index)
+	if err != nil {
+		return nil, err
+	}
+	labels, err := p.labels(index)
+	if err != nil {
+		return nil, err
+	}
+	counts := map[int]int{}
+	for _, label := range labels {
+		counts[label]++
+	}
+	places := make(map[int]int, len(counts))
+	var photoNames []string // a person's records share one, as there are millions
+	for i, label := range labels {
+		place, known := places[label]
+		if !known {
+			place = len(people)
+			places[label] = place
+			people = append(people, Person{strconv.Itoa(label), make([]Photo, 0, counts[label])})
+			photoNames = append(photoNames, people[place].Name+"/record")
+		}
+		people[place].Photos = append(people[place].Photos, Photo{Path: file.Name(), Name: photoNames[place], record: record{p, index[i].offset}})
+	}
+	return people, nil
+}
+
+// imagesOf keeps the lines of images. Record 0 may be a header without one, whose first label is the key after the last image.
+func (p *pack) imagesOf(index []indexed) ([]indexed, error) {
 	first := record{p, index[0].offset}
 	end, isList, err := first.label()
 	if err != nil {
 		return nil, err
 	}
-	if image, _ := first.image(); isList && index[0].key == 0 && len(image) == 0 {
-		index = slices.DeleteFunc(index[1:], func(line indexed) bool { return line.key >= int64(end) })
+	image, _ := first.image() // a broken one is reported when it is used
+	if isList && index[0].key == 0 && len(image) == 0 {
+		return slices.DeleteFunc(index[1:], func(line indexed) bool { return line.key >= int64(end) }), nil
 	}
+	return index, nil
+}
+
+func (p *pack) labels(index []indexed) ([]int, error) {
 	const run = 1 << 10
 	labels := make([]int, len(index))
-	err = parallel.For((len(index)+run-1)/run, func(part int) (err error) {
-		for i := part * run; i < min((part+1)*run, len(index)) && err == nil; i++ {
-			labels[i], _, err = record{p, index[i].offset}.label()
+	err := parallel.For((len(index)+run-1)/run, func(part int) error {
+		for i := part * run; i < min((part+1)*run, len(index)); i++ {
+			label, _, err := record{p, index[i].offset}.label()
+			if err != nil {
+				return err
+			}
+			labels[i] = label
 		}
-		return err
+		return nil
 	})
-	counts := map[int]int{}
-	for _, label := range labels {
-		counts[label]++
-	}
-	places, names := make(map[int]int, len(counts)), []string{}
-	for i, label := range labels {
-		place, known := places[label]
-		if !known {
-			place, people = len(people), append(people, Person{strconv.Itoa(label), make([]Photo, 0, counts[label])})
-			places[label], names = place, append(names, people[place].Name+"/record")
-		}
-		people[place].Photos = append(people[place].Photos, Photo{Path: path, Name: names[place], record: record{p, index[i].offset}})
-	}
-	return people, err
+	return labels, err
 }

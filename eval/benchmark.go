@@ -53,7 +53,8 @@ func (b *Benchmark) SeenBy(m *model.Model) int {
 
 // people numbers the persons of the items.
 func (b *Benchmark) people() []int {
-	numbers, labels := map[string]int{}, make([]int, len(b.Items))
+	numbers := map[string]int{}
+	labels := make([]int, len(b.Items))
 	for i, item := range b.Items {
 		if _, seen := numbers[item.Person]; !seen {
 			numbers[item.Person] = len(numbers)

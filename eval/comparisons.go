@@ -79,7 +79,8 @@ func AllPairs(ctx context.Context, device tensor.Device, vectors Vectors, people
 func (c Comparisons) Curve() (Curve, error) {
 	var counts tally
 	err := c.Each(func(item, first int, scores []float32) {
-		person, others := c.People[item], c.People[first:]
+		person := c.People[item]
+		others := c.People[first:]
 		for i, score := range scores {
 			counts.add(score, others[i] == person)
 		}

@@ -1,4 +1,4 @@
-// Package eval holds protocols and metrics.
+// Package eval runs a model on a benchmark, measures its rates, and calibrates its threshold.
 package eval
 
 import (
@@ -40,7 +40,10 @@ func (t *tally) add(score float32, same bool) {
 	}
 	if t.table != nil {
 		t.table[place]++
-	} else if t.listed = append(t.listed, int32(place)); len(t.listed) > stepsPerUnit {
+		return
+	}
+	t.listed = append(t.listed, int32(place))
+	if len(t.listed) > stepsPerUnit {
 		t.table = make([]int64, tableSize)
 		for _, place := range t.listed {
 			t.table[place]++
@@ -111,7 +114,10 @@ func (c Curve) EER() float64 {
 		tar, far := c.Rates(p)
 		return far, far - (1 - tar)
 	}
-	after := sort.Search(len(c), func(i int) bool { _, gap := excess(c[i]); return gap >= 0 })
+	after := sort.Search(len(c), func(i int) bool {
+		_, gap := excess(c[i])
+		return gap >= 0
+	})
 	farBefore, gapBefore := excess(c[after-1])
 	farAfter, gapAfter := excess(c[after])
 	return farBefore + (farAfter-farBefore)*gapBefore/(gapBefore-gapAfter)

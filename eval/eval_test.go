@@ -17,22 +17,28 @@ import (
 )
 
 func listOf(scores []float32, same []bool) Comparisons {
-	pairs, people := make([]Pair, len(scores)), make([]int, 2*len(scores))
+	pairs := make([]Pair, len(scores))
+	people := make([]int, 2*len(scores))
 	for i := range pairs {
-		pairs[i], people[2*i], people[2*i+1] = Pair{A: int32(2 * i), B: int32(2*i + 1), Same: same[i]}, 2*i, 2*i+1
+		pairs[i] = Pair{A: int32(2 * i), B: int32(2*i + 1), Same: same[i]}
+		people[2*i] = 2 * i
+		people[2*i+1] = 2*i + 1
 	}
 	return Listed(pairs, scores, people)
 }
 
 func TestMetricsAgreeWithScikitLearn(t *testing.T) {
 	for _, levels := range []float64{20, 1e4, 1e9} { // from mostly ties to none
-		random, scores, same := rand.New(rand.NewPCG(1, 2)), make([]float32, 9000), make([]bool, 9000)
+		random := rand.New(rand.NewPCG(1, 2))
+		scores := make([]float32, 9000)
+		same := make([]bool, 9000)
 		for i := range scores {
 			same[i] = i%3 == 0
 			scores[i] = float32(math.Round(math.Tanh(0.2*random.NormFloat64()+map[bool]float64{true: 0.5}[same[i]])*levels) / levels)
 		}
 		path := testkit.Write(t, filepath.Join(t.TempDir(), "scores"), string(testkit.Must(json.Marshal(map[string]any{"scores": scores, "same": same}))))
-		want, got := testkit.FromJSON[map[string]float64](t, testkit.Peer(t, testkit.ONNX, "readers.py", "metrics", path)), testkit.Must(listOf(scores, same).Verify())
+		want := testkit.FromJSON[map[string]float64](t, testkit.Peer(t, testkit.ONNX, "readers.py", "metrics", path))
+		got := testkit.Must(listOf(scores, same).Verify())
 		testkit.Near(t, []float64{got.AUC, got.EER, got.Curve.BalancedAccuracy(), *got.TARAtFAR["1e-1"], *got.TARAtFAR["1e-2"], *got.TARAtFAR["1e-3"]},
 			[]float64{want["auc"], want["eer"], want["balanced"], want["1e-1"], want["1e-2"], want["1e-3"]}, 1e-6)
 		if got.TARAtFAR["1e-4"] != nil {
@@ -49,7 +55,8 @@ func TestManyScoresGiveTheCurveOfFew(t *testing.T) {
 		many.add(0.5, false)
 		many.add(-1, false)
 	}
-	if got, want := many.curve()[1:], (Curve{{0.5, copies, copies}, {-1, copies, 2 * copies}}); many.table == nil || !slices.Equal(got, want) {
+	got, want := many.curve()[1:], (Curve{{0.5, copies, copies}, {-1, copies, 2 * copies}})
+	if many.table == nil || !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -69,7 +76,8 @@ func TestFoldsChooseTheirThresholdElsewhere(t *testing.T) {
 // population draws people from two groups that look alike within, as real people do.
 func population(random *rand.Rand, people, photos int) (vectors Vectors, labels []int) {
 	for person := range people {
-		centre, variety := make([]float64, 16), 0.2+random.Float64()
+		centre := make([]float64, 16)
+		variety := 0.2 + random.Float64()
 		for i := range centre {
 			centre[i] = random.NormFloat64() + float64(min(person%4, 1))/2
 		}
@@ -78,7 +86,8 @@ func population(random *rand.Rand, people, photos int) (vectors Vectors, labels 
 			for i := range row {
 				row[i] = float32(centre[i] + variety*random.NormFloat64()/2)
 			}
-			vectors.Rows, labels = append(vectors.Rows, model.Unit(row)), append(labels, person)
+			vectors.Rows = append(vectors.Rows, model.Unit(row))
+			labels = append(labels, person)
 		}
 	}
 	return vectors, labels
@@ -90,13 +99,15 @@ func TestBlocksCoverEachPairOnce(t *testing.T) {
 		seen := make([]int, len(labels)*len(labels))
 		testkit.OK(t, AllPairs(t.Context(), tensortest.Device, vectors, labels).Each(func(item, first int, scores []float32) {
 			for i, score := range scores {
-				if seen[item*len(labels)+first+i]++; i%97 == 0 {
+				seen[item*len(labels)+first+i]++
+				if i%97 == 0 {
 					testkit.Near(t, []float32{score}, []float32{vectors.score(int32(item), int32(first+i))}, 1e-4)
 				}
 			}
 		}))
 		for i, count := range seen {
-			if a, b := i/len(labels), i%len(labels); (count == 1) != (a < b) || count > 1 {
+			a, b := i/len(labels), i%len(labels)
+			if (count == 1) != (a < b) || count > 1 {
 				t.Fatalf("pair %d, %d was seen %d times", a, b, count)
 			}
 		}
@@ -105,7 +116,8 @@ func TestBlocksCoverEachPairOnce(t *testing.T) {
 
 func TestCalibratedIntervalHoldsOnOtherPeople(t *testing.T) {
 	const trials = 40
-	random, inside := rand.New(rand.NewPCG(3, 4)), 0
+	random := rand.New(rand.NewPCG(3, 4))
+	inside := 0
 	group := func() Comparisons {
 		vectors, labels := population(random, 100, 5)
 		return AllPairs(t.Context(), tensortest.Device, vectors, labels)
@@ -133,10 +145,13 @@ func TestIdentificationByHand(t *testing.T) {
 		return []float32{float32(math.Cos(degrees * math.Pi / 180)), float32(math.Sin(degrees * math.Pi / 180))}
 	}
 	// People 0 and 1 are enrolled at 0° and 90°. Of 0's probes, two are nearer to it, one is not, and one ties.
-	vectors, people := Vectors{Rows: [][]float32{{1, 0}, {0, 1}, at(5), at(30), at(60), {0.5, 0.5}}}, []int{0, 1, 0, 0, 0, 0}
+	vectors := Vectors{Rows: [][]float32{{1, 0}, {0, 1}, at(5), at(30), at(60), {0.5, 0.5}}}
+	people := []int{0, 1, 0, 0, 0, 0}
 	part := Part{Gallery: []int{0, 1}, Probes: []int{2, 3, 4, 5}}
 	for stranger := range 30 { // the fourth best, which FPIR 0.1 must reject, is at 23°
-		part.Probes, vectors.Rows, people = append(part.Probes, len(people)), append(vectors.Rows, at(-20-float64(stranger))), append(people, 2+stranger)
+		part.Probes = append(part.Probes, len(people))
+		vectors.Rows = append(vectors.Rows, at(-20-float64(stranger)))
+		people = append(people, 2+stranger)
 	}
 	got := testkit.Must(identify(testkit.Must(searchGallery(t.Context(), tensortest.Device, vectors, make([]Item, len(people)), people, part)), 2))
 	testkit.Near(t, append(got.CMC, *got.TPIRAtFPIR["1e-1"]), []float64{0.5, 1, 0.25}, 0)
@@ -145,11 +160,14 @@ func TestIdentificationByHand(t *testing.T) {
 func TestRatesAreWithinTheirBudget(t *testing.T) {
 	testkit.Property(t, func(t *rapid.T) {
 		levels := rapid.SliceOfN(rapid.IntRange(-8, 8), 2, 80).Draw(t, "levels")
-		scores, same := make([]float32, len(levels)), make([]bool, len(levels))
+		scores := make([]float32, len(levels))
+		same := make([]bool, len(levels))
 		for i, level := range levels {
-			scores[i], same[i] = float32(level)/8, i%2 == 0
+			scores[i] = float32(level) / 8
+			same[i] = i%2 == 0
 		}
-		far, best := rapid.Float64Range(0, 1).Draw(t, "far"), 0.0
+		far := rapid.Float64Range(0, 1).Draw(t, "far")
+		best := 0.0
 		for threshold := -8; threshold <= 9; threshold++ {
 			var accepted [2]float64
 			for i, level := range levels {

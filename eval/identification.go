@@ -41,11 +41,13 @@ func pick[T any](all []T, positions []int) []T {
 }
 
 func searchGallery(ctx context.Context, device tensor.Device, vectors Vectors, items []Item, people []int, part Part) ([]search, error) {
-	searches, enrolled := make([]search, len(part.Probes)), pick(people, part.Gallery)
+	searches := make([]search, len(part.Probes))
+	enrolled := pick(people, part.Gallery)
 	for i, probe := range part.Probes {
 		searches[i] = search{person: people[probe], yaw: items[probe].Yaw, mate: float32(math.Inf(-1)), other: -1, rank: 1}
 	}
-	probes, gallery := Vectors{pick(vectors.Rows, part.Probes), vectors.ByDistance}, pick(vectors.Rows, part.Gallery)
+	probes := Vectors{pick(vectors.Rows, part.Probes), vectors.ByDistance}
+	gallery := pick(vectors.Rows, part.Gallery)
 	each := func(visit func(s *search, isMate bool, score float32)) error {
 		return probes.blocks(ctx, device, gallery, false, func(probe, first int, scores []float32) {
 			for i, score := range scores {
@@ -82,7 +84,8 @@ func identify(searches []search, gallery int) (*Identification, error) {
 		result.CMC = append(result.CMC, rate)
 	}
 	isFirst := func(s search) bool { return s.rank == 1 }
-	result.Rank1, result.Rank1Interval = result.CMC[0], shareOf(mated, isFirst).interval(1)
+	result.Rank1 = result.CMC[0]
+	result.Rank1Interval = shareOf(mated, isFirst).interval(1)
 
 	byYaw := map[int][]search{}
 	for _, s := range mated {
@@ -111,13 +114,16 @@ func (result *Identification) addOpenSet(searches, mated []search) {
 		}
 	}
 	curve := counts.curve()
-	result.TPIRAtFPIR, result.TPIRIntervals = map[string]*float64{}, map[string]Interval{}
+	result.TPIRAtFPIR = map[string]*float64{}
+	result.TPIRIntervals = map[string]Interval{}
 	for _, fpir := range FARs[:3] {
-		if result.TPIRAtFPIR[RateKey(fpir)] = nil; curve.CanMeasure(fpir) {
+		result.TPIRAtFPIR[RateKey(fpir)] = nil
+		if curve.CanMeasure(fpir) {
 			threshold := curve.At(fpir).Threshold
 			found := shareOf(mated, func(s search) bool { return s.rank == 1 && fromStep(toStep(s.mate)) >= threshold })
 			rate, _ := found.rate()
-			result.TPIRAtFPIR[RateKey(fpir)], result.TPIRIntervals[RateKey(fpir)] = &rate, found.interval(1)
+			result.TPIRAtFPIR[RateKey(fpir)] = &rate
+			result.TPIRIntervals[RateKey(fpir)] = found.interval(1)
 		}
 	}
 }
@@ -126,7 +132,8 @@ func shareOf(searches []search, succeeded func(search) bool) shareByPerson {
 	people := slices.MaxFunc(searches, func(a, b search) int { return a.person - b.person }).person + 1
 	share := shareByPerson{make([]int64, people), make([]int64, people), 1}
 	for _, s := range searches {
-		if share.pairs[s.person]++; succeeded(s) {
+		share.pairs[s.person]++
+		if succeeded(s) {
 			share.accepted[s.person]++
 		}
 	}

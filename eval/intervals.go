@@ -21,7 +21,8 @@ type shareByPerson struct {
 func (s shareByPerson) rate() (rate, pairs float64) {
 	var accepted, all int64
 	for person := range s.pairs {
-		accepted, all = accepted+s.accepted[person], all+s.pairs[person]
+		accepted += s.accepted[person]
+		all += s.pairs[person]
 	}
 	return float64(accepted) / float64(all), float64(all / s.peoplePerPair)
 }
@@ -44,16 +45,17 @@ func (s shareByPerson) interval(widen float64) Interval {
 }
 
 func wilson(rate, trials float64) Interval {
-
 	spread := normal975 * normal975 / trials
-	centre, half := rate+spread/2, math.Sqrt(spread*rate*(1-rate)+spread*spread/4)
+	centre := rate + spread/2
+	half := math.Sqrt(spread*rate*(1-rate) + spread*spread/4)
 	return Interval{max((centre-half)/(1+spread), 0), min((centre+half)/(1+spread), 1)}
 }
 
 // acceptedByPerson counts the genuine and the impostor pairs that each of the thresholds accepts.
 func (c Comparisons) acceptedByPerson(thresholds []float64) (genuine, impostors []shareByPerson, err error) {
 	people := slices.Max(c.People) + 1
-	genuinePairs, impostorPairs := make([]int64, people), make([]int64, people)
+	genuinePairs := make([]int64, people)
+	impostorPairs := make([]int64, people)
 	lowest := make([]float32, len(thresholds))
 	for i, threshold := range thresholds {
 		genuine = append(genuine, shareByPerson{make([]int64, people), genuinePairs, 1})
@@ -62,7 +64,9 @@ func (c Comparisons) acceptedByPerson(thresholds []float64) (genuine, impostors 
 	}
 	floor := slices.Min(lowest)
 	err = c.Each(func(item, first int, scores []float32) {
-		person, others, same := c.People[item], c.People[first:], int64(0)
+		person := c.People[item]
+		others := c.People[first:]
+		same := int64(0)
 		for i, score := range scores {
 			other := others[i]
 			if other == person {

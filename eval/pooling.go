@@ -40,7 +40,8 @@ func (r *run) pool(by Pooling) (vectors Vectors, weights [][]float32, err error)
 			if set.Err != nil {
 				return vectors, nil, fmt.Errorf("%s: %w; choose another --pooling", r.Items[i].Name, set.Err)
 			}
-			vectors.Rows[i], weights = set.Vector, append(weights, set.Weights)
+			vectors.Rows[i] = set.Vector
+			weights = append(weights, set.Weights)
 		}
 		return vectors, weights, err
 	}

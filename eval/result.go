@@ -54,7 +54,9 @@ func firstOf(parts []Figures) Figures {
 			first.Identification = part.Identification
 		} else if first.TPIRAtFPIR == nil && part.Identification != nil {
 			merged := *first.Identification
-			merged.Strangers, merged.TPIRAtFPIR, merged.TPIRIntervals = part.Strangers, part.TPIRAtFPIR, part.TPIRIntervals
+			merged.Strangers = part.Strangers
+			merged.TPIRAtFPIR = part.TPIRAtFPIR
+			merged.TPIRIntervals = part.TPIRIntervals
 			first.Identification = &merged
 		}
 	}
@@ -107,11 +109,14 @@ func average[T any](splits []T, rate func(T) float64) (float64, Interval) {
 
 // averageRates leaves a rate unmeasured if any split does.
 func averageRates[T any](splits []T, rates func(T) map[string]*float64) (map[string]*float64, map[string]Interval) {
-	means, intervals := map[string]*float64{}, map[string]Interval{}
+	means := map[string]*float64{}
+	intervals := map[string]Interval{}
 	for key := range rates(splits[0]) {
 		mean, interval := average(splits, func(split T) float64 { return *cmp.Or(rates(split)[key], new(math.NaN())) })
-		if means[key] = nil; !math.IsNaN(mean) {
-			means[key], intervals[key] = &mean, interval
+		means[key] = nil
+		if !math.IsNaN(mean) {
+			means[key] = &mean
+			intervals[key] = interval
 		}
 	}
 	return means, intervals

@@ -86,7 +86,8 @@ func (r *run) embed(ctx context.Context) error {
 	if r.Clips != nil {
 		views = ClipFrames
 		for i := range r.Items {
-			r.Items[i].Photos, r.Items[i].Media = r.Items[i].Photos[:1], nil
+			r.Items[i].Photos = r.Items[i].Photos[:1]
+			r.Items[i].Media = nil
 		}
 	}
 	var used []int
@@ -122,7 +123,9 @@ func (r *run) gather(features [][][]float32) {
 	for i, item := range r.Items {
 		item.Photos = slices.DeleteFunc(slices.Clone(item.Photos), func(photo int) bool { return features[photo] == nil })
 		if frames := slices.Concat(pick(features, item.Photos)...); len(frames) > 0 {
-			places[i], items, r.frames = len(items), append(items, item), append(r.frames, frames)
+			places[i] = len(items)
+			items = append(items, item)
+			r.frames = append(r.frames, frames)
 			if r.Clips != nil {
 				items[places[i]].Photos = slices.Repeat(item.Photos, ClipFrames)
 			}
@@ -136,9 +139,11 @@ func (r *run) gather(features [][][]float32) {
 		}
 		return kept
 	}
-	r.Items, r.Parts = items, slices.Clone(r.Parts)
+	r.Items = items
+	r.Parts = slices.Clone(r.Parts)
 	for i, part := range r.Parts {
-		r.Parts[i].Gallery, r.Parts[i].Probes = renumber(part.Gallery), renumber(part.Probes)
+		r.Parts[i].Gallery = renumber(part.Gallery)
+		r.Parts[i].Probes = renumber(part.Probes)
 	}
 }
 
@@ -155,24 +160,33 @@ func (r *run) score(ctx context.Context, pooling Pooling) (*Result, error) {
 		result.Skipped = append(result.Skipped, failure.Error())
 	}
 	for _, part := range r.Parts {
-		figures := Figures{Name: part.Name}
-		err := r.compare(ctx, part, vectors, &figures)
-		if err == nil && part.Classify && len(r.Model.Classes) > 0 {
-			err = r.classify(&figures)
-		} else if err == nil && (part.Classify || part.Probes != nil) {
-			err = r.search(ctx, part, vectors, &figures)
-		}
+		figures, err := r.scorePart(ctx, part, vectors)
 		if err != nil {
 			return nil, err
 		}
 		result.Parts = append(result.Parts, figures)
 	}
-	if result.Figures = firstOf(result.Parts); len(result.Parts) == 1 {
+	result.Figures = firstOf(result.Parts)
+	if len(result.Parts) == 1 {
 		result.Parts = nil
 	} else if r.Averaged {
 		result.Figures = averageOf(result.Parts)
 	}
 	return result, nil
+}
+
+func (r *run) scorePart(ctx context.Context, part Part, vectors Vectors) (figures Figures, err error) {
+	figures.Name = part.Name
+	if err := r.compare(ctx, part, vectors, &figures); err != nil {
+		return figures, err
+	}
+	switch {
+	case part.Classify && len(r.Model.Classes) > 0:
+		err = r.classify(&figures)
+	case part.Classify || part.Probes != nil:
+		err = r.search(ctx, part, vectors, &figures)
+	}
+	return figures, err
 }
 
 func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figures) (err error) {
@@ -187,7 +201,9 @@ func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figure
 		scores := vectors.scorePairs(part.Pairs)
 		comparisons = Listed(part.Pairs, scores, r.people())
 		if mean, deviation, ok := foldAccuracy(part.Pairs, scores); ok {
-			f.Accuracy, f.Deviation, f.Measure = &mean, &deviation, "over folds"
+			f.Accuracy = &mean
+			f.Deviation = &deviation
+			f.Measure = "over folds"
 		}
 	default:
 		return nil
@@ -196,7 +212,8 @@ func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figure
 		return err
 	}
 	if part.AllPairs {
-		f.Accuracy, f.Measure = new(f.Curve.BalancedAccuracy()), "balanced, at the best threshold"
+		f.Accuracy = new(f.Curve.BalancedAccuracy())
+		f.Measure = "balanced, at the best threshold"
 	}
 	if r.Model.Threshold != nil && !r.Mirror && !vectors.ByDistance {
 		if f.AtThreshold, err = r.atThreshold(part, comparisons, f.Curve); err != nil {
@@ -207,13 +224,16 @@ func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figure
 		return nil
 	}
 	f.Misses, f.FalseAccepts, err = comparisons.worst(f.Curve, 8)
-	for _, mistakes := range [][]Mistake{f.Misses, f.FalseAccepts} {
-		for i := 0; i < len(mistakes) && !part.AllPairs; i++ {
+	if err != nil || part.AllPairs {
+		return err
+	}
+	for _, mistakes := range [][]Mistake{f.Misses, f.FalseAccepts} { // Listed numbers the items by their pairs
+		for i := range mistakes {
 			pair := part.Pairs[mistakes[i].A/2]
 			mistakes[i].A, mistakes[i].B = int(pair.A), int(pair.B)
 		}
 	}
-	return err
+	return nil
 }
 
 func (r *run) search(ctx context.Context, part Part, vectors Vectors, f *Figures) error {
@@ -221,9 +241,10 @@ func (r *run) search(ctx context.Context, part Part, vectors Vectors, f *Figures
 		return errors.New("the gallery or the list of probes is empty")
 	}
 	searches, err := searchGallery(ctx, r.Model.Device, vectors, r.Items, r.people(), part)
-	if err == nil {
-		f.Identification, err = identify(searches, len(part.Gallery))
+	if err != nil {
+		return err
 	}
+	f.Identification, err = identify(searches, len(part.Gallery))
 	return err
 }
 
@@ -240,6 +261,7 @@ func (r *run) classify(f *Figures) error {
 			right++
 		}
 	}
-	f.Accuracy, f.Measure = new(float64(right)/float64(len(r.Items))), "of the classifier, with strangers as one class"
+	f.Accuracy = new(float64(right) / float64(len(r.Items)))
+	f.Measure = "of the classifier, with strangers as one class"
 	return nil
 }

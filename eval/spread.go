@@ -7,6 +7,8 @@ import (
 	"math/cmplx"
 	"slices"
 
+	"github.com/gridface/gridface/data/sample"
+
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/gridface/gridface/data"
@@ -28,8 +30,8 @@ func (t Test) LandmarkSpread(ctx context.Context, photos []data.Photo) (*Spread,
 		return nil, nil
 	}
 	var shots []data.Shot
-	for i := range min(len(photos), mostPhotos) {
-		shots = append(shots, t.Shot(&photos[i*len(photos)/min(len(photos), mostPhotos)], 0))
+	for _, photo := range sample.Evenly(photos, mostPhotos) {
+		shots = append(shots, t.Shot(&photo, 0))
 	}
 	var before, after []align.Landmarks
 	for part := range slices.Chunk(shots, batch) {
@@ -41,7 +43,8 @@ func (t Test) LandmarkSpread(ctx context.Context, photos []data.Photo) (*Spread,
 		for i, shot := range part {
 			if face, err := t.Loader.Load(*shot.Photo); err == nil && failures[i] == nil {
 				seen := face.LandmarksIn(shot.View)
-				before, after = append(before, seen), append(after, t.rectified(seen, corners[i]))
+				before = append(before, seen)
+				after = append(after, t.rectified(seen, corners[i]))
 			}
 		}
 	}
@@ -63,11 +66,13 @@ func spreadOf(faces []align.Landmarks) (spread float64) {
 	for point := range means {
 		var xs, ys []float64
 		for _, face := range faces {
-			xs, ys = append(xs, real(face[point])), append(ys, imag(face[point]))
+			xs = append(xs, real(face[point]))
+			ys = append(ys, imag(face[point]))
 		}
 		x, xVariance := stat.PopMeanVariance(xs, nil)
 		y, yVariance := stat.PopMeanVariance(ys, nil)
-		means[point], spread = complex(x, y), spread+math.Sqrt(xVariance+yVariance)/float64(len(means))
+		means[point] = complex(x, y)
+		spread += math.Sqrt(xVariance+yVariance) / float64(len(means))
 	}
 	return spread / cmplx.Abs(means[1]-means[0])
 }

@@ -39,7 +39,8 @@ func (c Comparisons) Verify() (*Verification, error) {
 	for _, far := range FARs {
 		v.TARAtFAR[RateKey(far)] = nil
 		if curve.CanMeasure(far) {
-			v.TARAtFAR[RateKey(far)], thresholds = new(curve.TAR(far)), append(thresholds, curve.At(far).Threshold)
+			v.TARAtFAR[RateKey(far)] = new(curve.TAR(far))
+			thresholds = append(thresholds, curve.At(far).Threshold)
 		}
 	}
 	if len(thresholds) == 0 {

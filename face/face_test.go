@@ -48,8 +48,11 @@ func lfw(t *testing.T, person string, number int) image.Image {
 const ann, bo, cy = "Abdullah_Gul", "Adrien_Brody", "Alejandro_Toledo"
 
 func TestPhotos(t *testing.T) {
-	r, ctx := public(t), t.Context()
-	if same, other := testkit.Must(r.Verify(ctx, lfw(t, bo, 1), lfw(t, bo, 2))), testkit.Must(r.Verify(ctx, lfw(t, bo, 1), lfw(t, ann, 1))); same.Outcome != face.Same || other.Outcome != face.Different {
+	r := public(t)
+	ctx := t.Context()
+	same := testkit.Must(r.Verify(ctx, lfw(t, bo, 1), lfw(t, bo, 2)))
+	other := testkit.Must(r.Verify(ctx, lfw(t, bo, 1), lfw(t, ann, 1)))
+	if same.Outcome != face.Same || other.Outcome != face.Different {
 		t.Errorf("got %v and %v", same, other)
 	}
 	blank := imaging.New(750, 250, color.Gray{Y: 90})
@@ -68,11 +71,13 @@ func TestPhotos(t *testing.T) {
 	identities := testkit.Must(r.Identify(ctx, g, two.SubImage(image.Rect(10, 10, 750, 250)), face.Query{}))
 	outcomes := map[face.Outcome]int{}
 	for _, id := range identities {
-		if outcomes[id.Outcome]++; id.Name == "Bo" && id.Box.X > 100 {
+		outcomes[id.Outcome]++
+		if id.Name == "Bo" && id.Box.X > 100 {
 			t.Errorf("the face %v is named %q", id.Box, id.Name)
 		}
 	}
-	if testkit.OK(t, g.Close()); outcomes[face.Known] != 1 || outcomes[face.Unknown] == 0 {
+	testkit.OK(t, g.Close())
+	if outcomes[face.Known] != 1 || outcomes[face.Unknown] == 0 {
 		t.Errorf("got %v", outcomes)
 	}
 }
@@ -80,13 +85,15 @@ func TestPhotos(t *testing.T) {
 func wantAlike(t *testing.T, r *face.Recognizer, path string, upright face.Subject) {
 	t.Helper()
 	score := r.Compare(testkit.Must(r.EmbedFile(t.Context(), path)), upright).Score
-	if t.Logf("%s: %.4f", filepath.Base(path), score); score <= 0.98 {
+	t.Logf("%s: %.4f", filepath.Base(path), score)
+	if score <= 0.98 {
 		t.Fail()
 	}
 }
 
 func TestEveryEXIFOrientation(t *testing.T) {
-	r, photo := public(t), lfw(t, bo, 1)
+	r := public(t)
+	photo := lfw(t, bo, 1)
 	upright := testkit.Must(r.Embed(t.Context(), photo))
 	for i, stored := range []image.Image{
 		photo, imaging.FlipH(photo), imaging.Rotate180(photo), imaging.FlipV(photo),
@@ -179,7 +186,8 @@ func TestManyGoroutinesGetTheirOwnAnswers(t *testing.T) {
 }
 
 func TestFromAnotherModule(t *testing.T) {
-	checkout, program := testkit.Must(filepath.Abs("..")), t.TempDir()
+	checkout := testkit.Must(filepath.Abs(".."))
+	program := t.TempDir()
 	testkit.Write(t, filepath.Join(program, "main.go"), `package main
 		import ("context"; "fmt"; "os"; "github.com/gridface/gridface/face")
 		func main() {
@@ -200,7 +208,8 @@ func TestFromAnotherModule(t *testing.T) {
 
 // BenchmarkSoak reports resident memory after the first tenth of its calls, and at the end.
 func BenchmarkSoak(b *testing.B) {
-	r, photo := testkit.Must(face.Open(modelPath, face.Options{Aligned: true})), synthetic.Face(0, 0, 0)
+	r := testkit.Must(face.Open(modelPath, face.Options{Aligned: true}))
+	photo := synthetic.Face(0, 0, 0)
 	defer r.Close()
 	phase := func(calls int, unit string) {
 		var callers sync.WaitGroup

@@ -89,7 +89,8 @@ func (r *Recognizer) Search(ctx context.Context, g *gallery.Gallery, subject Sub
 	if err != nil {
 		return result, err
 	}
-	result.Matches, result.Outcome = matches, Uncalibrated
+	result.Matches = matches
+	result.Outcome = Uncalibrated
 	t := r.Threshold()
 	if t == nil {
 		return result, nil
@@ -102,7 +103,8 @@ func (r *Recognizer) Search(ctx context.Context, g *gallery.Gallery, subject Sub
 	best := matches[0]
 	result.Threshold = t.Raised(result.Threshold, subject.Margin+r.marginOf(best, subject))
 	if float64(best.Score) >= result.Threshold {
-		result.Outcome, result.Name = Known, best.Name
+		result.Outcome = Known
+		result.Name = best.Name
 	}
 	return result, nil
 }

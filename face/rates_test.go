@@ -89,7 +89,8 @@ func (s survey) report(b *testing.B, samples []sample, others ...sample) {
 		mixed.count(errors.Is(first.err, face.ErrMixed))
 		for _, second := range slices.Concat(samples[:i], others) {
 			verdict := s.Compare(first.Subject, second.Subject)
-			passes, passesPlainly := verdict.Outcome == face.Same, verdict.Score >= s.Threshold().Score
+			passes := verdict.Outcome == face.Same
+			passesPlainly := verdict.Score >= s.Threshold().Score
 			if first.person == second.person {
 				tar.count(passes)
 				plainTAR.count(passesPlainly)
@@ -146,7 +147,8 @@ func BenchmarkRatesOfCropsWithoutDetector(b *testing.B) {
 	for _, kind := range damage.Common {
 		b.Run(kind.Name, func(b *testing.B) {
 			s := newSurvey(b, face.Options{Aligned: true, Set: []string{"detector.path=none"}})
-			photos, size := s.firstPhotos(*photosPerKind, 2), config.Input{Width: 112, Height: 112}
+			photos := s.firstPhotos(*photosPerKind, 2)
+			size := config.Input{Width: 112, Height: 112}
 			s.report(b, s.embed(b, photos, func(photo image.Image, i int) image.Image {
 				crop := make([]byte, size.Bytes())
 				testkit.Must(align.NewFace(kind.Apply(photo, seeded.Random(0, kind.Name, i)), *photos[i].Landmarks, size)).Render(align.View{}, crop)

@@ -43,7 +43,8 @@ func lfwFolder(t *testing.T, person string, numbers ...int) string {
 }
 
 func TestSizeMakesNoCrop(t *testing.T) {
-	r, ctx := public(t), t.Context()
+	r := public(t)
+	ctx := t.Context()
 	whole := testkit.Must(r.Embed(ctx, lfw(t, bo, 1)))
 	for _, side := range []int{112, 128, 224} {
 		subject := testkit.Must(r.Embed(ctx, imaging.Resize(lfw(t, bo, 1), side, side, imaging.Linear)))
@@ -59,7 +60,8 @@ func TestSizeMakesNoCrop(t *testing.T) {
 }
 
 func TestTurnedPhotosAndCloseUpsKeepTheirPerson(t *testing.T) {
-	r, ctx := public(t), t.Context()
+	r := public(t)
+	ctx := t.Context()
 	photo := imaging.Crop(lfw(t, bo, 1), image.Rect(0, 0, 250, 220))
 	upright := testkit.Must(r.Embed(ctx, photo))
 	for _, turned := range []image.Image{imaging.Rotate90(photo), imaging.Rotate180(photo), imaging.Rotate270(photo)} {
@@ -83,8 +85,10 @@ func TestTurnedPhotosAndCloseUpsKeepTheirPerson(t *testing.T) {
 }
 
 func TestAPoorFaceGetsItsCauseAndNoVerdict(t *testing.T) {
-	r, ctx := public(t), t.Context()
-	g, clean := newGallery(t, r), lfw(t, bo, 1)
+	r := public(t)
+	ctx := t.Context()
+	g := newGallery(t, r)
+	clean := lfw(t, bo, 1)
 	for cause, poor := range map[string]image.Image{
 		"blurred":   spoilt(clean, "blur 6"),
 		"motion":    spoilt(clean, "shaken"),
@@ -132,7 +136,8 @@ func TestSpoiltStrangersDoNotPass(t *testing.T) {
 }
 
 func TestTheThresholdFollowsWhatIsCompared(t *testing.T) {
-	r, ctx := public(t), t.Context()
+	r := public(t)
+	ctx := t.Context()
 	photo := testkit.Must(r.Embed(ctx, lfw(t, bo, 1)))
 	few := testkit.Must(r.EmbedFile(ctx, lfwFolder(t, bo, 2, 3)))
 	many := testkit.Must(r.EmbedFile(ctx, lfwFolder(t, bo, 2, 3, 4, 5, 6, 7, 8, 9)))
@@ -149,11 +154,13 @@ func TestTheThresholdFollowsWhatIsCompared(t *testing.T) {
 }
 
 func TestMixedPeopleAreRefused(t *testing.T) {
-	r, ctx := public(t), t.Context()
+	r := public(t)
+	ctx := t.Context()
 	folder := lfwFolder(t, bo, 1, 2, 3)
 	testkit.OK(t, os.Symlink(lfwPath(t, cy, 2), filepath.Join(folder, "odd.jpg")))
 	_, err := r.EmbedFile(ctx, folder)
-	if testkit.Fails(t, err, "the face in "+filepath.Join(folder, "odd.jpg")+" is not"); !errors.Is(err, face.ErrMixed) {
+	testkit.Fails(t, err, "the face in "+filepath.Join(folder, "odd.jpg")+" is not")
+	if !errors.Is(err, face.ErrMixed) {
 		t.Error(err)
 	}
 
@@ -202,7 +209,8 @@ func TestAGalleryOfVersion1IsSearchedMoreStrictly(t *testing.T) {
 	defer r.Close()
 	old := testkit.Must(r.OpenGallery("../testdata/v1/gallery.db"))
 	identity := testkit.Must(r.Search(t.Context(), old, face.Subject{Embedding: append(make([]float32, 15), 1)}, face.Query{}))
-	if testkit.OK(t, old.Close()); identity.Threshold <= r.Threshold().Score {
+	testkit.OK(t, old.Close())
+	if identity.Threshold <= r.Threshold().Score {
 		t.Errorf("the threshold is %v, as for one photo", identity.Threshold)
 	}
 }

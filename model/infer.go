@@ -75,7 +75,8 @@ func Length(vector []float32) float64 { return math.Sqrt(Dot(vector, vector)) }
 
 // Unit scales a copy of a vector to length 1. A zero vector stays zero.
 func Unit(vector []float32) []float32 {
-	unit, length := make([]float32, len(vector)), max(Length(vector), 1e-12)
+	unit := make([]float32, len(vector))
+	length := max(Length(vector), 1e-12)
 	for i, v := range vector {
 		unit[i] = float32(float64(v) / length)
 	}
@@ -125,13 +126,14 @@ func (m *Model) Pool(sets [][][]float32) ([]Pooled, error) {
 			short = append(short, i)
 		default:
 			stream := m.NewStream(len(frames), true)
-			err := stream.Add(frames...)
-			if err == nil {
-				results[i], err = stream.Finish()
+			if err := stream.Add(frames...); err != nil {
+				return nil, err
 			}
+			pooled, err := stream.Finish()
 			if err != nil {
 				return nil, err
 			}
+			results[i] = pooled
 		}
 	}
 	// Sets of like length waste little on padding.
@@ -148,7 +150,8 @@ func (m *Model) poolTogether(sets [][][]float32, group []int, results []Pooled) 
 	var frames [][]float32
 	var lengths []int
 	for _, i := range group {
-		frames, lengths = append(frames, sets[i]...), append(lengths, len(sets[i]))
+		frames = append(frames, sets[i]...)
+		lengths = append(lengths, len(sets[i]))
 	}
 	return tensor.Run(m.Device, tensor.Inference, func(s *tensor.Scope) {
 		padded := iagg.Pad(s, Matrix(s, frames), lengths)

@@ -21,7 +21,8 @@ func normalThreshold(mean, deviation, far float64) *Threshold {
 
 func TestAMarginMeansTheSameAtEveryRate(t *testing.T) {
 	testkit.Property(t, func(t *rapid.T) {
-		mean, deviation := rapid.Float64Range(0, 0.3).Draw(t, "mean"), rapid.Float64Range(0.05, 0.25).Draw(t, "deviation")
+		mean := rapid.Float64Range(0, 0.3).Draw(t, "mean")
+		deviation := rapid.Float64Range(0.05, 0.25).Draw(t, "deviation")
 		far := rapid.SampledFrom([]float64{1e-2, 1e-3, 1e-5}).Draw(t, "far")
 		margin := rapid.Float64Range(0, 1).Draw(t, "margin")
 		threshold := normalThreshold(mean, deviation, far)

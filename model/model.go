@@ -40,15 +40,25 @@ type Runtime struct {
 // NewRuntime resolves a device's name and the settings precision and threads.
 func NewRuntime(device string, settings *config.Settings) (Runtime, error) {
 	opened, err := tensor.OpenDevice(device)
-	if err == nil && settings.Threads > 0 {
-		err = tensor.SetThreads(settings.Threads)
+	if err != nil {
+		return Runtime{}, err
+	}
+	if settings.Threads > 0 {
+		if err := tensor.SetThreads(settings.Threads); err != nil {
+			return Runtime{}, err
+		}
 	}
 	tensor.PinUploads(settings.Pinned)
-	on := Runtime{opened, settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16(), settings.Precision == "int8", settings.Graphs}
-	if err == nil && on.Int8 && opened != tensor.CPU {
-		err = errors.New("precision int8 is for CPUs: add --device cpu, or set precision=auto")
+	on := Runtime{
+		Device: opened,
+		Mixed:  settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16(),
+		Int8:   settings.Precision == "int8",
+		Graphs: settings.Graphs,
 	}
-	return on, err
+	if on.Int8 && opened != tensor.CPU {
+		return Runtime{}, errors.New("precision int8 is for CPUs: add --device cpu, or set precision=auto")
+	}
+	return on, nil
 }
 
 // Run opens a scope on the runtime's device and in its precision.

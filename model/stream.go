@@ -27,7 +27,8 @@ func (m *Model) NewStream(total int, keepWeights bool) *Stream {
 func (st *Stream) Add(frames ...[]float32) error {
 	window := st.model.Aggregator.Traits().Window
 	for _, frame := range frames {
-		if st.waiting = append(st.waiting, frame); len(st.waiting) == PartFrames/window*window {
+		st.waiting = append(st.waiting, frame)
+		if len(st.waiting) == PartFrames/window*window {
 			if err := st.summarise(); err != nil {
 				return err
 			}
@@ -56,7 +57,8 @@ func (st *Stream) summarise() error {
 		if st.keepWeights {
 			st.weights = append(st.weights, st.model.Aggregator.Weigh(s, part).Floats(s)...)
 		}
-		st.done, st.waiting = st.done+len(st.waiting), nil
+		st.done += len(st.waiting)
+		st.waiting = nil
 	})
 }
 

@@ -44,7 +44,8 @@ func (t *Threshold) at(far float64) (score float64, extrapolated bool) {
 		after++
 	}
 	from, to := t.Tail[after-1], t.Tail[after]
-	if extrapolated = far < to.FAR; extrapolated {
+	extrapolated = far < to.FAR
+	if extrapolated {
 		from = t.Tail[max(after-4, 0)] // the last points rest on a few pairs, so the slope is taken over more
 	}
 	slope := (stretched(to.Score) - stretched(from.Score)) / (deviations(to.FAR) - deviations(from.FAR))

@@ -17,7 +17,8 @@ func TestSearchThresholdGrowsWithTheGallery(t *testing.T) {
 	}
 	for vectors, far := range map[int]float64{1: 1e-3, 200: 5e-5, 1_000_000: 1e-8} {
 		got, extrapolated := threshold.ForSearch(vectors, 0.01)
-		if testkit.Near(t, []float64{got}, []float64{scoreAt(far)}, 1e-9); extrapolated != (far < 1e-5) {
+		testkit.Near(t, []float64{got}, []float64{scoreAt(far)}, 1e-9)
+		if extrapolated != (far < 1e-5) {
 			t.Errorf("%d vectors: extrapolated is %v", vectors, extrapolated)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,9 +42,8 @@ func (a *app) newStudy(ctx context.Context, f ablateFlags) (study ablate.Study, 
 	if f.seeds < 1 {
 		return study, errors.New("--seeds must be at least 1")
 	}
-	if f.test.aligned = f.aligned; f.test.landmarks == "" {
-		f.test.landmarks = f.landmarks
-	}
+	f.test.aligned = f.aligned
+	f.test.landmarks = cmp.Or(f.test.landmarks, f.landmarks)
 	study = ablate.Study{
 		Job:    train.Job{Recipe: f.recipe, Folder: f.out, Force: a.force, Progress: a.progress()},
 		Config: a.configFile, Set: a.set, Seeds: f.seeds,

@@ -68,7 +68,8 @@ func (c *console) start(task string, done, total int) progress.Bar {
 func (b *bar) Advance(units, images int) {
 	b.Lock()
 	defer b.Unlock()
-	b.done, b.images = b.done+units, b.images+images
+	b.done += units
+	b.images += images
 	interval := 30 * time.Second
 	if b.drawn != nil {
 		interval = 100 * time.Millisecond

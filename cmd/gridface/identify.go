@@ -103,29 +103,31 @@ func (a *app) identifyFiles(ctx context.Context, r *face.Recognizer, g *gallery.
 func identityTable(identities []face.Identity, asText func(string) string) [][]string {
 	rows := [][]string{{"path", "result", "name", "score", "threshold", "x", "y", "width", "height", "start", "end", "best matches", "cause"}}
 	for _, id := range identities {
-		row := append([]string{asText(id.Source), string(id.Outcome), asText(id.Name)}, make([]string, 10)...)
-		put := func(at int, format string, values ...float64) {
-			for i, value := range values {
-				row[at+i] = fmt.Sprintf(format, value)
+		var score, threshold, start, end string
+		var box [4]string
+		if len(id.Matches) > 0 {
+			score = fmt.Sprintf("%.3f", id.Matches[0].Score)
+		}
+		if id.Threshold != 0 {
+			threshold = fmt.Sprintf("%.3f", id.Threshold)
+		}
+		if id.Box != nil {
+			for i, value := range []float64{id.Box.X, id.Box.Y, id.Box.Width, id.Box.Height} {
+				box[i] = fmt.Sprintf("%.0f", value)
 			}
+		}
+		if id.Seconds != nil {
+			start = fmt.Sprintf("%.1f", id.Seconds[0])
+			end = fmt.Sprintf("%.1f", id.Seconds[1])
 		}
 		var matches []string
 		for _, match := range id.Matches {
 			matches = append(matches, fmt.Sprintf("%s %.3f", match.Name, match.Score))
-			put(3, "%.3f", float64(id.Matches[0].Score))
 		}
-		if id.Threshold != 0 {
-			put(4, "%.3f", id.Threshold)
-		}
-		if b := id.Box; b != nil {
-			put(5, "%.0f", b.X, b.Y, b.Width, b.Height)
-		}
-		if id.Seconds != nil {
-			put(9, "%.1f", id.Seconds[:]...)
-		}
-		row[11] = asText(strings.Join(matches, "; "))
-		row[12] = asText(id.Cause)
-		rows = append(rows, row)
+		rows = append(rows, []string{
+			asText(id.Source), string(id.Outcome), asText(id.Name), score, threshold, box[0], box[1], box[2], box[3], start, end,
+			asText(strings.Join(matches, "; ")), asText(id.Cause),
+		})
 	}
 	return rows
 }

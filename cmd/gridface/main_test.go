@@ -147,7 +147,8 @@ func TestEmbedKeepsOrderAndListsWhatItSkips(t *testing.T) {
 	testkit.Near(t, []float32{150 * sets[1].Frames[10].Weight}, []float32{sets[0].Frames[2].Weight}, 1e-4)
 
 	rows := testkit.FromJSON[[][]float32](t, testkit.Peer(t, testkit.ONNX, "readers.py", "npy", testkit.Must(filepath.Abs("e.npy"))))
-	if testkit.Near(t, rows[2], lines[1].Embedding, 0); rows[1] != nil {
+	testkit.Near(t, rows[2], lines[1].Embedding, 0)
+	if rows[1] != nil {
 		t.Error("the broken file's row is not NaN")
 	}
 }
@@ -234,7 +235,8 @@ func startTraining(t *testing.T, folder string, prefix ...string) program {
 func start(t *testing.T, arguments string, prefix ...string) program {
 	line := slices.Concat(prefix, []string{os.Args[0]}, strings.Fields(arguments))
 	p := program{exec.CommandContext(t.Context(), line[0], line[1:]...), &bytes.Buffer{}, make(chan struct{})}
-	p.Env, p.Stderr = append(os.Environ(), asProgram+"=1"), p.log
+	p.Env = append(os.Environ(), asProgram+"=1")
+	p.Stderr = p.log
 	testkit.OK(t, p.Start())
 	go func() {
 		_ = p.Wait() // the tests read ProcessState
@@ -274,7 +276,8 @@ func TestKilledRunEndsBitIdentical(t *testing.T) {
 	if whole := startTraining(t, "whole"); whole.exitCode() != 0 {
 		t.Fatal(whole.log)
 	}
-	step, random := time.Since(began)/100, rand.New(rand.NewPCG(1, 2))
+	step := time.Since(began) / 100
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 20 {
 		p := startTraining(t, "broken")
 		p.signalAfterAStep(t, "broken", time.Duration(2*random.Float64()*float64(step)), syscall.SIGKILL)
@@ -282,24 +285,29 @@ func TestKilledRunEndsBitIdentical(t *testing.T) {
 	}
 
 	p := startTraining(t, "broken")
-	if p.signalAfterAStep(t, "broken", 0, syscall.SIGTERM); p.exitCode() != 2 {
+	p.signalAfterAStep(t, "broken", 0, syscall.SIGTERM)
+	if p.exitCode() != 2 {
 		t.Fatal(p.log)
 	}
 	testkit.Contains(t, p.log.String(), "run the same command again")
 
 	// A limit on the size of files stands in for a full disk.
-	if p = startTraining(t, "broken", "sh", "-c", `ulimit -f 500; exec "$@"`, "sh"); p.exitCode() != 2 {
+	p = startTraining(t, "broken", "sh", "-c", `ulimit -f 500; exec "$@"`, "sh")
+	if p.exitCode() != 2 {
 		t.Fatal(p.log)
 	}
 	testkit.Contains(t, p.log.String(), "writing broken/checkpoints", "file too large")
 
-	if p = startTraining(t, "broken"); p.exitCode() != 0 {
+	p = startTraining(t, "broken")
+	if p.exitCode() != 0 {
 		t.Fatal(p.log)
 	}
 	if read("broken/model.safetensors") != read("whole/model.safetensors") {
 		t.Error("the models differ")
 	}
-	if lines, files := strings.Count(read("broken/metrics.jsonl"), "\n"), testkit.Must(os.ReadDir("broken/checkpoints")); lines != 100 || len(files) != 2 {
+	lines := strings.Count(read("broken/metrics.jsonl"), "\n")
+	files := testkit.Must(os.ReadDir("broken/checkpoints"))
+	if lines != 100 || len(files) != 2 {
 		t.Errorf("%d lines of metrics, and checkpoints %v", lines, files)
 	}
 }

@@ -18,7 +18,8 @@ func wantCrops(t *testing.T, folder string, want ...string) {
 	landmarks := testkit.Must(data.ReadLandmarks(filepath.Join(folder, "landmarks.csv")))
 	var got []string
 	for _, photo := range testkit.Must(data.FindPeople(folder, "", landmarks)).Photos() {
-		if got = append(got, strings.TrimPrefix(photo.Name, "synthetic-")); photo.Landmarks == nil {
+		got = append(got, strings.TrimPrefix(photo.Name, "synthetic-"))
+		if photo.Landmarks == nil {
 			t.Errorf("%s has no landmarks", photo.Path)
 		}
 	}
@@ -65,7 +66,8 @@ func TestPrepareKeepsTheCropsOfOtherInputs(t *testing.T) {
 		t.Error("a refused command changed a file")
 	}
 	succeeds(t, "prepare dayB --out o --force")
-	if wantCrops(t, "o", "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg"); read("o/synthetic-0-1/1.jpg") != read("o/synthetic-1-1/1.jpg") {
+	wantCrops(t, "o", "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg")
+	if read("o/synthetic-0-1/1.jpg") != read("o/synthetic-1-1/1.jpg") {
 		t.Error("--force did not replace the crop")
 	}
 }
@@ -84,7 +86,8 @@ func TestPrepareFollowsItsInput(t *testing.T) {
 	testkit.OK(t, os.Rename("moved/synthetic-0-2/3.jpg", "moved/synthetic-0-2/\xe9.jpg"))
 	succeeds(t, "prepare moved --out o", "removed 2 crops")
 	succeeds(t, "prepare moved --out o", "3 done before")
-	if wantCrops(t, "o", "0-2/1.jpg", "0-2/2.jpg", "0-2/\xe9.jpg"); len(testkit.Must(filepath.Glob("o/synthetic-*"))) != 1 {
+	wantCrops(t, "o", "0-2/1.jpg", "0-2/2.jpg", "0-2/\xe9.jpg")
+	if len(testkit.Must(filepath.Glob("o/synthetic-*"))) != 1 {
 		t.Error("the folder of a person without crops stays")
 	}
 }

@@ -24,19 +24,21 @@ func (a *app) shared(command *cobra.Command) *cobra.Command {
 	run := command.RunE
 	command.RunE = func(c *cobra.Command, args []string) error {
 		place, err := cluster.FindPlace()
-		if err == nil {
-			err = a.chooseDevice(c, devices, place)
+		if err != nil {
+			return err
+		}
+		if err := a.chooseDevice(c, devices, place); err != nil {
+			return err
 		}
 		switch {
-		case err != nil:
-			return err
 		case place.OwnsMachine() && len(devices) > 1:
 			return cluster.Launch(c.Context(), place, len(devices), a.args, a.stdout, a.console.out)
 		case place == nil:
 			return run(c, args)
 		}
 		if place.Rank > 0 {
-			a.stdout, a.quiet = io.Discard, true
+			a.stdout = io.Discard
+			a.quiet = true
 			a.console.takeLogs(true)
 		}
 		if err := a.join(c.Context(), place); err != nil {
@@ -57,19 +59,23 @@ func (a *app) chooseDevice(c *cobra.Command, devices []string, place *cluster.Pl
 			a.device = fmt.Sprint("cuda:", place.LocalRank%gpus) // Slurm may show each process only its own
 		}
 		return nil
-	} else if c.Flags().Changed("device") {
+	}
+	if c.Flags().Changed("device") {
 		return errors.New("give --device or --devices, not both")
 	}
 	opened := make([]tensor.Device, len(devices))
 	for i, name := range devices {
-		if _, err := strconv.Atoi(strings.TrimSpace(name)); err == nil {
-			name = "cuda:" + strings.TrimSpace(name)
+		name = strings.TrimSpace(name)
+		if _, err := strconv.Atoi(name); err == nil {
+			name = "cuda:" + name
 		}
 		var err error
-		if opened[i], err = tensor.OpenDevice(strings.TrimSpace(name)); err != nil {
+		if opened[i], err = tensor.OpenDevice(name); err != nil {
 			return err
 		}
-		if i > 0 && (opened[i] == tensor.CPU) != (opened[0] == tensor.CPU) || opened[i] != tensor.CPU && slices.Index(opened, opened[i]) < i {
+		isMixed := (opened[i] == tensor.CPU) != (opened[0] == tensor.CPU)
+		isRepeatedGPU := opened[i] != tensor.CPU && slices.Contains(opened[:i], opened[i])
+		if isMixed || isRepeatedGPU {
 			return fmt.Errorf("--devices %s: name different GPUs, or only cpu", strings.Join(devices, ","))
 		}
 	}

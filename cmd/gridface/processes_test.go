@@ -47,7 +47,8 @@ func sameCheckpoints(t *testing.T, step int, folder, reference string) {
 			testkit.Near(t, got[name], values, 0.02*size)
 		}
 	}
-	if t.Logf("%s differs by %.1e", folder, largest); !(largest <= 1e-5) || len(got) != len(want) {
+	t.Logf("%s differs by %.1e", folder, largest)
+	if !(largest <= 1e-5) || len(got) != len(want) {
 		t.Errorf("%s has %d arrays, and %s has %d", folder, len(got), reference, len(want))
 	}
 }
@@ -109,7 +110,8 @@ func TestProcessesAndChunksTakeTheSameSteps(t *testing.T) {
 	testkit.Write(t, "faces/synthetic-0-9/broken.jpg", "not an image")
 	succeeds(t, "embed base faces --out one.jsonl")
 	launched(t, "embed base faces --out two.jsonl --devices cpu,cpu", "broken.jpg: it is not a JPEG")
-	one, two := strings.Split(read("one.jsonl"), "\n"), strings.Split(read("two.jsonl"), "\n")
+	one := strings.Split(read("one.jsonl"), "\n")
+	two := strings.Split(read("two.jsonl"), "\n")
 	for i := range 56 {
 		testkit.Near(t, testkit.FromJSON[embedded](t, two[i]).Embedding, testkit.FromJSON[embedded](t, one[i]).Embedding, 0.01)
 	}
@@ -146,7 +148,8 @@ func TestALostProcessIsNamedAndTheRunContinues(t *testing.T) {
 		signal syscall.Signal
 		says   string
 	}{{2, syscall.SIGKILL, "rank 2 ended"}, {0, syscall.SIGKILL, "rank 0, at"}, {1, syscall.SIGTERM, "run the same command again"}} {
-		job, logs := asSlurm(t, "broken"), ""
+		job := asSlurm(t, "broken")
+		logs := ""
 		job[loss.rank].signalAfterAStep(t, "broken", 0, loss.signal)
 		for rank, p := range job {
 			if code := p.exitCode(); rank != loss.rank && code != 2 {

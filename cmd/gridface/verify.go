@@ -28,7 +28,8 @@ func mainSubjects(ctx context.Context, r *face.Recognizer, inputs []string) ([]f
 		if subjects[i], err = r.EmbedFile(ctx, input); err != nil {
 			return nil, err
 		}
-		if fault.WarnSkipped(subjects[i].Skipped); subjects[i].Among > 0 {
+		fault.WarnSkipped(subjects[i].Skipped)
+		if subjects[i].Among > 0 {
 			logrus.Warnf("%s shows %d faces; using the main one, %s", input, subjects[i].Among, where(subjects[i]))
 		}
 	}

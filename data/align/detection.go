@@ -38,7 +38,9 @@ func (b Box) Overlap(c Box) float64 { return b.Shared(c) / (b.Area() + c.Area() 
 
 // Around is a square of whole pixels with the same centre, and so many times the side.
 func (b Box) Around(times float64) image.Rectangle {
-	x, y, reach := real(b.Centre()), imag(b.Centre()), times*b.Side()/2
+	x := real(b.Centre())
+	y := imag(b.Centre())
+	reach := times * b.Side() / 2
 	return image.Rect(int(x-reach), int(y-reach), int(x+reach)+1, int(y+reach)+1)
 }
 

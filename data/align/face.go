@@ -88,7 +88,8 @@ func NewReadyFace(photo image.Image, crop config.Input, asItIs bool) *Face {
 		fromCrop = Fit(Template(crop), Template(size))
 	}
 	face := cutFace(photo, fromCrop, crop)
-	face.isReadyCrop, face.landmarks = true, Template(crop)
+	face.isReadyCrop = true
+	face.landmarks = Template(crop)
 	return face
 }
 
@@ -119,7 +120,8 @@ func cutFace(photo image.Image, fromCrop Similarity, crop config.Input) *Face {
 		face.shrink(imaging.Crop(photo, region.Add(bounds.Min)), factor)
 	}
 	offset := float64(factor-1) / 2
-	origin, f := complex(float64(region.Min.X)+offset, float64(region.Min.Y)+offset), complex(float64(factor), 0)
+	origin := complex(float64(region.Min.X)+offset, float64(region.Min.Y)+offset)
+	f := complex(float64(factor), 0)
 	face.fromCrop = Similarity{fromCrop.Scale / f, (fromCrop.Shift - origin) / f}
 	return face
 }
@@ -139,7 +141,10 @@ func (f *Face) shrink(source *image.NRGBA, factor int) {
 			for y := top; y < min(top+factor, height); y++ {
 				row := source.Pix[y*source.Stride+4*left : y*source.Stride+4*min(left+factor, width)]
 				for ; len(row) >= 4; row = row[4:] {
-					r, g, b, count = r+int(row[0]), g+int(row[1]), b+int(row[2]), count+1
+					r += int(row[0])
+					g += int(row[1])
+					b += int(row[2])
+					count++
 				}
 			}
 			f.pixels = append(f.pixels, byte((r+count/2)/count), byte((g+count/2)/count), byte((b+count/2)/count))
@@ -192,10 +197,14 @@ func (f *Face) sampleLine(start, step complex128, out []byte) {
 	const bits, one, lane = 11, 1 << 11, 1<<21 - 1
 	fixed := func(v float64) int64 { return int64(math.Round(v * (1 << 32))) }
 	const rounding = 1 << (31 - bits)
-	atX, atY, stepX, stepY := fixed(real(start))+rounding, fixed(imag(start))+rounding, fixed(real(step)), fixed(imag(step))
-	pixels, width, height := f.pixels, f.width, f.height
-	for ; len(out) >= 3; out, atX, atY = out[3:], atX+stepX, atY+stepY {
-		x, y, right, down := int(atX>>32), int(atY>>32), uint64(atX>>(32-bits))%one, uint64(atY>>(32-bits))%one
+	atX, atY := fixed(real(start))+rounding, fixed(imag(start))+rounding
+	stepX, stepY := fixed(real(step)), fixed(imag(step))
+	pixels := f.pixels
+	width := f.width
+	height := f.height
+	for ; len(out) >= 3; out = out[3:] {
+		x, y := int(atX>>32), int(atY>>32)
+		right, down := uint64(atX>>(32-bits))%one, uint64(atY>>(32-bits))%one
 		var a, b, c, d uint64
 		if x >= 0 && y >= 0 && x+1 < width && y+1 < height {
 			at := 3 * (y*width + x)
@@ -209,6 +218,8 @@ func (f *Face) sampleLine(start, step complex128, out []byte) {
 			return byte((top>>shift&lane*(one-down) + bottom>>shift&lane*down + one*one/2) >> (2 * bits))
 		}
 		out[0], out[1], out[2] = blend(0), blend(21), blend(42)
+		atX += stepX
+		atY += stepY
 	}
 }
 
@@ -224,7 +235,8 @@ func (f *Face) pixel(x, y int) uint64 {
 
 // Asymmetry is the mean difference between the face and its mirror image, which is least for a frontal face.
 func (f *Face) Asymmetry() float64 {
-	plain, mirrored := make([]byte, f.crop.Bytes()), make([]byte, f.crop.Bytes())
+	plain := make([]byte, f.crop.Bytes())
+	mirrored := make([]byte, f.crop.Bytes())
 	f.Render(View{}, plain)
 	f.Render(View{Mirror: true}, mirrored)
 	total := 0.0

@@ -31,13 +31,16 @@ func TestAlignmentReadsTheRightPlace(t *testing.T) {
 	}
 	testkit.Property(t, func(t *rapid.T) {
 		scale := cmplx.Rect(rapid.Float64Range(0.3, 3.5).Draw(t, "scale"), rapid.Float64Range(-3, 3).Draw(t, "angle"))
-		placed, landmarks := align.Similarity{Scale: scale, Shift: 128 + 128i - scale*(32+32i)}, align.Template(size64)
+		placed := align.Similarity{Scale: scale, Shift: 128 + 128i - scale*(32+32i)}
+		landmarks := align.Template(size64)
 		for i, z := range landmarks {
 			landmarks[i] = placed.Apply(z)
 		}
 		view := align.View{Misalignment: align.Similarity{Shift: 2i}, Mirror: rapid.Bool().Draw(t, "mirror")}
-		crop, want := make([]byte, size64.Bytes()), placed.Apply(20+42i)
-		if testkit.Must(align.NewFace(photo, landmarks, size64)).Render(view, crop); view.Mirror {
+		crop := make([]byte, size64.Bytes())
+		want := placed.Apply(20 + 42i)
+		testkit.Must(align.NewFace(photo, landmarks, size64)).Render(view, crop)
+		if view.Mirror {
 			want = placed.Apply(43 + 42i)
 		}
 		pixel := crop[3*(40*64+20):]
@@ -49,7 +52,8 @@ func TestReadyCropsKeepTheirPixels(t *testing.T) {
 	photo := synthetic.Face(0, 0, 0)
 	for size, region := range map[config.Input]image.Rectangle{size112: photo.Bounds(), {Width: 96, Height: 112}: image.Rect(8, 0, 104, 112)} {
 		crop := make([]byte, size.Bytes())
-		if align.NewReadyFace(photo, size, false).Render(align.View{}, crop); !bytes.Equal(crop, imaging.AsRGBData8(imaging.Crop(photo, region))) {
+		align.NewReadyFace(photo, size, false).Render(align.View{}, crop)
+		if !bytes.Equal(crop, imaging.AsRGBData8(imaging.Crop(photo, region))) {
 			t.Errorf("%v is changed", size)
 		}
 	}

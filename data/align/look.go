@@ -28,7 +28,8 @@ type Patch struct {
 }
 
 func randomPatch(random *rand.Rand, crop config.Input, side float64) Patch {
-	size, overhang := int(side*float64(crop.Height)), crop.Height/14
+	size := int(side * float64(crop.Height))
+	overhang := crop.Height / 14
 	corner := image.Pt(random.IntN(max(crop.Width-size+overhang, 1)), random.IntN(crop.Height-size+overhang))
 	return Patch{
 		Area:   image.Rectangle{corner, corner.Add(image.Pt(size, size))}.Intersect(image.Rect(0, 0, crop.Width, crop.Height)),

@@ -28,7 +28,8 @@ func Misalign(random *rand.Rand, crop config.Input, noise float64) Similarity {
 		return Similarity{}
 	}
 	template := Template(crop)
-	moved, deviation := template, noise*cmplx.Abs(template[1]-template[0])
+	moved := template
+	deviation := noise * cmplx.Abs(template[1]-template[0])
 	for i := range moved {
 		moved[i] += complex(random.NormFloat64()*deviation, random.NormFloat64()*deviation)
 	}

@@ -25,7 +25,8 @@ func Main[T any](all []T, prominence func(T) float64) (main T, err error) {
 	ranked := slices.SortedStableFunc(slices.Values(all), func(a, b T) int { return cmp.Compare(prominence(b), prominence(a)) })
 	if len(ranked) == 0 {
 		return main, ErrNoFace
-	} else if len(ranked) > 1 && prominence(ranked[0]) < clearly*prominence(ranked[1]) {
+	}
+	if len(ranked) > 1 && prominence(ranked[0]) < clearly*prominence(ranked[1]) {
 		return main, fmt.Errorf("%w (there are %d): crop it to one", ErrSeveralFaces, len(ranked))
 	}
 	return ranked[0], nil

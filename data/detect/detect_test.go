@@ -41,31 +41,36 @@ func apart(a, b align.Landmarks) (largest float64) {
 }
 
 func TestLandmarksAreOpenCVs(t *testing.T) {
-	d, photos := open(t, testkit.Detector(t)), lfw(t)
+	d := open(t, testkit.Detector(t))
+	photos := lfw(t)
 	// JPEG decoders differ by a level or two, so the pixels come from the one that OpenCV uses.
 	pixels := t.TempDir()
 	var sample []data.Photo
 	args := []string{pixels}
 	for i := 0; i < len(photos); i += 40 {
-		sample, args = append(sample, photos[i]), append(args, photos[i].Path)
+		sample = append(sample, photos[i])
+		args = append(args, photos[i].Path)
 	}
 	testkit.Peer(t, testkit.Torch, "images.py", args...)
 	largest := 0.0
 	for _, photo := range sample {
-		picture, nearest := image.NewNRGBA(image.Rect(0, 0, 250, 250)), 999.0
+		picture := image.NewNRGBA(image.Rect(0, 0, 250, 250))
+		nearest := 999.0
 		picture.Pix = testkit.Must(os.ReadFile(filepath.Join(pixels, filepath.Base(photo.Path))))
 		for _, face := range testkit.Must(d.Find(picture, detect.Search{All: true})) {
 			nearest = min(nearest, apart(face.Landmarks, *photo.Landmarks))
 		}
 		largest = max(largest, nearest)
 	}
-	if t.Logf("%d photos are within %.2f px", len(sample), largest); largest > 0.5 {
+	t.Logf("%d photos are within %.2f px", len(sample), largest)
+	if largest > 0.5 {
 		t.Fail()
 	}
 }
 
 func TestFacesOfEverySize(t *testing.T) {
-	d, photo := open(t, testkit.Detector(t)), lfw(t)[0]
+	d := open(t, testkit.Detector(t))
+	photo := lfw(t)[0]
 	source := testkit.Must(photo.Decode())
 	wantAt := func(found []align.Detection, scale float64, corner complex128) {
 		t.Helper()
@@ -79,7 +84,8 @@ func TestFacesOfEverySize(t *testing.T) {
 	wantAt(testkit.Must(d.Find(filling, detect.Search{})), 20, -1600-1700i)
 
 	// 48 megapixels, with a large face, and faces of 33 pixels in a corner and on the seam between tiles.
-	large, places := imaging.New(8000, 6000, color.Gray{Y: 120}), map[image.Point]int{{7900, 5900}: 75, {850, 670}: 75, {3000, 2000}: 1500}
+	large := imaging.New(8000, 6000, color.Gray{Y: 120})
+	places := map[image.Point]int{{7900, 5900}: 75, {850, 670}: 75, {3000, 2000}: 1500}
 	for corner, side := range places {
 		draw.Draw(large, image.Rect(0, 0, side, side).Add(corner), imaging.Resize(source, side, side, imaging.Linear), image.Point{}, draw.Src)
 	}
@@ -116,7 +122,8 @@ func TestDownloadIsCheckedAndDoneOnce(t *testing.T) {
 	server.Close()
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	offline := find("detector.url=" + server.URL + "/real")
-	if testkit.Fails(t, offline, "Fetch "+server.URL+"/real", "detector.path"); !fault.IsFatal(offline) {
+	testkit.Fails(t, offline, "Fetch "+server.URL+"/real", "detector.path")
+	if !fault.IsFatal(offline) {
 		t.Error("every photo would report the missing detector")
 	}
 }

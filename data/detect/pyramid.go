@@ -27,7 +27,8 @@ const (
 // findUpright looks at the whole photo shrunk, and then ever closer. The most prominent face comes first.
 func (d *Detector) findUpright(photo image.Image, search Search) (found []align.Detection, err error) {
 	longest := float64(max(photo.Bounds().Dx(), photo.Bounds().Dy()))
-	finest, want := 1.0, criteria{d.settings.MinScore, search.Steady}
+	finest := 1.0
+	want := criteria{d.settings.MinScore, search.Steady}
 	if search.MaxSide > 0 {
 		finest = min(1, float64(search.MaxSide)/longest)
 	}
@@ -39,12 +40,16 @@ func (d *Detector) findUpright(photo image.Image, search Search) (found []align.
 			scale = finest
 		}
 		seen, err := d.look(photo, scale, want)
-		if err == nil && len(found) == 0 && longest*scale <= firstSide && !d.anySure(seen) {
+		if err != nil {
+			return nil, err
+		}
+		if len(found) == 0 && longest*scale <= firstSide && !d.anySure(seen) {
 			seen, err = d.stepBack(photo, seen, want)
+			if err != nil {
+				return nil, err
+			}
 		}
-		if err == nil {
-			found, err = d.addNew(found, seen, photo, scale, want)
-		}
+		found, err = d.addNew(found, seen, photo, scale, want)
 		if err != nil {
 			return nil, err
 		}

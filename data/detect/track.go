@@ -113,8 +113,11 @@ func (t *tracker) advance(index int, frame image.Image, found []align.Detection)
 			track = &Track{Number: t.count, Start: float64(index) / t.c.FPS, Box: face.Box, keepEach: 1}
 			t.active = append(t.active, track)
 		}
-		track.last, track.lastFrame, track.End = face.Box, index, float64(index)/t.c.FPS
-		track.look, track.portrait = look, portrait
+		track.last = face.Box
+		track.lastFrame = index
+		track.End = float64(index) / t.c.FPS
+		track.look = look
+		track.portrait = portrait
 		track.Prominence += face.Prominence(frame.Bounds())
 		if err := t.keep(track, index, frame, face); err != nil {
 			return err
@@ -151,7 +154,9 @@ func (t *tracker) continuedBy(index int, face align.Detection, all []align.Detec
 // keep stores every so many frames, and halves what it has whenever that is too much.
 func (t *tracker) keep(track *Track, index int, frame image.Image, face align.Detection) error {
 	const room, largestSide = 2, 160
-	if track.seen++; (track.seen-1)%track.keepEach != 0 {
+	isKept := track.seen%track.keepEach == 0
+	track.seen++
+	if !isKept {
 		return nil
 	}
 	cutOut, back := resized(frame, face.Around(room).Intersect(whole(frame)), min(1, largestSide/face.Side()))
@@ -164,7 +169,8 @@ func (t *tracker) keep(track *Track, index int, frame image.Image, face align.De
 		for i := 0; i < len(track.Frames); i += 2 {
 			track.Frames[i/2] = track.Frames[i]
 		}
-		track.Frames, track.keepEach = track.Frames[:(len(track.Frames)+1)/2], 2*track.keepEach
+		track.Frames = track.Frames[:(len(track.Frames)+1)/2]
+		track.keepEach = 2 * track.keepEach
 	}
 	return nil
 }

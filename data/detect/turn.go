@@ -52,7 +52,8 @@ func (d *Detector) bestTurn(photo image.Image, search Search, enough float64) (b
 			return 0, err
 		}
 		if score := bestScore(found); score >= enough {
-			best, enough = quarters, score
+			best = quarters
+			enough = score
 		}
 	}
 	return best, nil
@@ -96,7 +97,8 @@ func (d *Detector) Glance(picture image.Image) ([]align.Detection, error) {
 			return nil, err
 		}
 		if bestScore(seen) >= enough {
-			found, back = seen, turnedBack
+			found = seen
+			back = turnedBack
 			enough = bestScore(seen)
 		}
 	}

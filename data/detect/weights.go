@@ -25,10 +25,13 @@ const (
 
 func verified(source io.Reader) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(source, mostRead))
-	if sum := fmt.Sprintf("%x", sha256.Sum256(content)); err == nil && sum != checksum {
+	if err != nil {
+		return nil, err
+	}
+	if sum := fmt.Sprintf("%x", sha256.Sum256(content)); sum != checksum {
 		return nil, fmt.Errorf("it is not %s: its SHA-256 is %s, not %s", fileName, sum, checksum)
 	}
-	return content, err
+	return content, nil
 }
 
 func readVerified(path string) ([]byte, error) {
@@ -54,9 +57,10 @@ func localPath(c config.Detector) (string, error) {
 
 func isAtHand(c config.Detector) bool {
 	path, err := localPath(c)
-	if err == nil {
-		_, err = readVerified(path)
+	if err != nil {
+		return false
 	}
+	_, err = readVerified(path)
 	return err == nil
 }
 
@@ -69,7 +73,8 @@ func obtain(c config.Detector) ([]byte, error) {
 	content, err := readVerified(path)
 	if err == nil {
 		return content, nil
-	} else if c.Path != "" {
+	}
+	if c.Path != "" {
 		return nil, fmt.Errorf("detector.path %s: %w", c.Path, err)
 	}
 	logrus.Infof("downloading the face detector to %s", path)

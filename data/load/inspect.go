@@ -98,7 +98,8 @@ func (l *Loader) sampleCrops(root string, photos []data.Photo) error {
 		seen.isWhole = isMisfit(align.RoughlyAt(align.Template(seen.size)), found)
 		return seen, err
 	})
-	crops, hasWhole := map[config.Input]int{}, false
+	crops := map[config.Input]int{}
+	hasWhole := false
 	for _, seen := range sightings {
 		hasWhole = hasWhole || seen.isWhole
 		if seen.isCrop {

@@ -43,9 +43,11 @@ func lfwPhotos(t *testing.T) []data.Photo {
 }
 
 func TestOnlyALargeFolderOfCropsEscapesDetection(t *testing.T) {
-	crops, wholes := t.TempDir(), t.TempDir()
+	crops := t.TempDir()
+	wholes := t.TempDir()
 	for i, photo := range lfwPhotos(t) {
-		picture, crop := testkit.Must(photo.Decode()), make([]byte, size112.Bytes())
+		picture := testkit.Must(photo.Decode())
+		crop := make([]byte, size112.Bytes())
 		testkit.Must(align.NewFace(picture, *photo.Landmarks, size112)).Render(align.View{}, crop)
 		name := fmt.Sprint(i, ".bmp")
 		testkit.OK(t, imaging.Save(media.ToImage(crop, 112, 112), filepath.Join(crops, name)))
@@ -80,7 +82,8 @@ func TestOnlyALargeFolderOfCropsEscapesDetection(t *testing.T) {
 }
 
 func TestWhatPlainlyDoesNotFitIsRefused(t *testing.T) {
-	finder, photos := newFinder(t, testkit.Detector(t)), lfwPhotos(t)[:8]
+	finder := newFinder(t, testkit.Detector(t))
+	photos := lfwPhotos(t)[:8]
 	inspect := func(alignment load.Alignment, photos []data.Photo) error {
 		alignment.Finder = finder
 		return load.New(size112, alignment, 0).Inspect(photos)

@@ -79,12 +79,14 @@ func (l *Loader) read(photo data.Photo) (face *align.Face, checksum uint32, err 
 		if err != nil {
 			return err
 		}
-		face, checksum = faces[0], crc32.ChecksumIEEE(content)
+		face = faces[0]
+		checksum = crc32.ChecksumIEEE(content)
 		return nil
 	})
 	if fault.IsFatal(err) {
 		return nil, 0, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, 0, fault.Unreadable{Path: photo.String(), Cause: err}
 	}
 	if l.room.Add(-int64(face.Bytes())) >= 0 {

@@ -29,7 +29,8 @@ func TestCachedPhotoIsDecodedOnce(t *testing.T) {
 }
 
 func TestMostFrontalGoesByLandmarks(t *testing.T) {
-	frontal, turned := align.Template(size112), align.Template(size112)
+	frontal := align.Template(size112)
+	turned := align.Template(size112)
 	turned[2] += 15
 	got := testkit.Must(load.New(size64, load.Alignment{}, 0).MostFrontal([]data.Photo{{Landmarks: &turned}, {Landmarks: &frontal}}, 0.5))
 	if len(got) != 1 || got[0].Landmarks != &frontal {

@@ -8,7 +8,8 @@ import (
 // Render draws the shots as interleaved RGB crops, one after another. The errors are by shot, and mostly nil.
 func (l *Loader) Render(shots []data.Shot) (pixels []byte, failures []error) {
 	size := l.Crop.Bytes()
-	pixels, failures = make([]byte, len(shots)*size), make([]error, len(shots))
+	pixels = make([]byte, len(shots)*size)
+	failures = make([]error, len(shots))
 	// Consecutive views of a photo, as in a simulated clip, share one decoding.
 	var starts []int
 	for i := range shots {
@@ -20,7 +21,8 @@ func (l *Loader) Render(shots []data.Shot) (pixels []byte, failures []error) {
 		photo := shots[starts[run]].Photo
 		face, err := l.Load(*photo)
 		for i := starts[run]; i < len(shots) && shots[i].Photo == photo; i++ {
-			if failures[i] = err; err == nil {
+			failures[i] = err
+			if err == nil {
 				face.Render(shots[i].View, pixels[i*size:][:size])
 			}
 		}

@@ -114,13 +114,15 @@ func (l *Loader) MostFrontal(photos []data.Photo, share float64) ([]data.Photo, 
 			return nil
 		}
 		face, err := l.Load(photos[i])
-		if err == nil {
+		switch {
+		case err == nil:
 			ranking[i].turn = face.Asymmetry()
-		} else if photos[i].IsPacked() { // its records have not been read before, and some may be broken
+		case photos[i].IsPacked(): // its records have not been read before, and some may be broken
 			ranking[i].turn = math.Inf(1)
-			return nil
+		default:
+			return err
 		}
-		return err
+		return nil
 	})
 	slices.SortStableFunc(ranking, func(a, b judged) int { return cmp.Compare(a.turn, b.turn) })
 	frontal := make([]data.Photo, max(1, int(share*float64(len(photos)))))

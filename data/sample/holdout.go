@@ -78,7 +78,8 @@ func holdOutPhotos(people data.People, c config.Validation, isKnown func(name st
 	}
 	if len(split.Validation) < 2 && slices.ContainsFunc(people.Names(), isKnown) {
 		return Split{Train: people}, nil
-	} else if len(split.Validation) < 2 {
+	}
+	if len(split.Validation) < 2 {
 		return Split{}, fmt.Errorf("%d people are too few to hold some out, and fewer than 2 of them have the 4 photos needed to hold out photos: add photos, or train without validation by --set validation.share=0", len(people))
 	}
 	return split, nil

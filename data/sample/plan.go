@@ -18,7 +18,8 @@ type Plan struct {
 func (p Plan) Sets() (sets [][]data.Shot) {
 	shots := p.Shots
 	for _, length := range p.Lengths {
-		sets, shots = append(sets, shots[:length]), shots[length:]
+		sets = append(sets, shots[:length])
+		shots = shots[length:]
 	}
 	return sets
 }
@@ -36,12 +37,15 @@ func (p Plan) Without(failures []error, pixels []byte) (kept Plan, keptPixels []
 	if errors.Join(failures...) == nil {
 		return p, pixels
 	}
-	size, first := len(pixels)/len(p.Shots), 0
+	size := len(pixels) / len(p.Shots)
+	first := 0
 	for i := range p.Labels {
 		item := p.Slice(i, i+1)
 		end := first + len(item.Shots)
 		if errors.Join(failures[first:end]...) == nil {
-			kept = Plan{append(kept.Shots, item.Shots...), append(kept.Labels, item.Labels...), append(kept.Lengths, item.Lengths...)}
+			kept.Shots = append(kept.Shots, item.Shots...)
+			kept.Labels = append(kept.Labels, item.Labels...)
+			kept.Lengths = append(kept.Lengths, item.Lengths...)
 			keptPixels = append(keptPixels, pixels[first*size:end*size]...)
 		}
 		first = end

@@ -24,65 +24,68 @@ type Options struct {
 	Augment config.Augment
 }
 
-func (c Options) add(plan *Plan, random *rand.Rand, photo *data.Photo, label int) {
-	plan.Shots = append(plan.Shots, data.Shot{Photo: photo, View: align.Augmented(random, c.Crop, c.Augment)})
+func (o Options) add(plan *Plan, random *rand.Rand, photo *data.Photo, label int) {
+	plan.Shots = append(plan.Shots, data.Shot{Photo: photo, View: align.Augmented(random, o.Crop, o.Augment)})
 	plan.Labels = append(plan.Labels, label)
 }
 
 // Shuffled goes through all photos in a new order for each epoch.
-func (c Options) Shuffled(people data.People) Sampler {
-	ends, total := make([]int, len(people)), 0
+func (o Options) Shuffled(people data.People) Sampler {
+	ends := make([]int, len(people))
+	total := 0
 	for label, person := range people {
 		total += len(person.Photos)
 		ends[label] = total
 	}
 	var order []int
-	orderOf := -1
+	epochOfOrder := -1
 	return func(step int) (plan Plan) {
-		random := seeded.Random(c.Seed, c.Stage, step)
-		for position := step * c.Batch; position < (step+1)*c.Batch; position++ {
-			if epoch := position / total; epoch != orderOf {
-				order, orderOf = seeded.Random(c.Seed, c.Stage+" epoch", epoch).Perm(total), epoch
+		random := seeded.Random(o.Seed, o.Stage, step)
+		for position := step * o.Batch; position < (step+1)*o.Batch; position++ {
+			if epoch := position / total; epoch != epochOfOrder {
+				order = seeded.Random(o.Seed, o.Stage+" epoch", epoch).Perm(total)
+				epochOfOrder = epoch
 			}
 			i := order[position%total]
 			label := sort.SearchInts(ends, i+1)
 			photos := people[label].Photos
-			c.add(&plan, random, &photos[i-ends[label]+len(photos)], label)
+			o.add(&plan, random, &photos[i-ends[label]+len(photos)], label)
 		}
 		return plan
 	}
 }
 
 // ByPerson fills a batch with up to perPerson different photos of each of several people.
-func (c Options) ByPerson(people data.People, perPerson int) Sampler {
-	lots := newDraw(len(people), func(i int) int { return len(people[i].Photos) })
+func (o Options) ByPerson(people data.People, perPerson int) Sampler {
+	draw := newPersonDraw(people)
 	return func(step int) (plan Plan) {
-		random := seeded.Random(c.Seed, c.Stage, step)
-		for next := lots.from(random); len(plan.Shots) < c.Batch; {
+		random := seeded.Random(o.Seed, o.Stage, step)
+		for next := draw.from(random); len(plan.Shots) < o.Batch; {
 			label := next()
 			photos := people[label].Photos
-			for _, i := range seeded.Choose(random, len(photos), min(perPerson, c.Batch/2, c.Batch-len(plan.Shots))) {
-				c.add(&plan, random, &photos[i], label)
+			for _, i := range seeded.Choose(random, len(photos), min(perPerson, o.Batch/2, o.Batch-len(plan.Shots))) {
+				o.add(&plan, random, &photos[i], label)
 			}
 		}
 		return plan
 	}
 }
 
-// draw picks people by the root of their number of photos: a compromise between every person and every photo.
-type draw struct{ cumulative []float64 }
+// personDraw picks people by the root of their number of photos: a compromise between every person and every photo.
+type personDraw struct{ cumulative []float64 }
 
-func newDraw(people int, photos func(person int) int) draw {
-	cumulative, total := make([]float64, people), 0.0
+func newPersonDraw(people data.People) personDraw {
+	cumulative := make([]float64, len(people))
+	total := 0.0
 	for i := range cumulative {
-		total += math.Sqrt(float64(photos(i)))
+		total += math.Sqrt(float64(len(people[i].Photos)))
 		cumulative[i] = total
 	}
-	return draw{cumulative}
+	return personDraw{cumulative}
 }
 
 // from returns a source of people that repeats nobody until everyone has had a turn.
-func (d draw) from(random *rand.Rand) func() int {
+func (d personDraw) from(random *rand.Rand) func() int {
 	taken := map[int]bool{}
 	return func() int {
 		if len(taken) == len(d.cumulative) {

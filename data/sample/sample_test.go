@@ -31,7 +31,8 @@ func drawPeople(t *rapid.T) (people data.People) {
 func TestBatchDependsOnlyOnSeedAndStep(t *testing.T) {
 	c := testkit.Must(config.Defaults())
 	testkit.Property(t, func(t *rapid.T) {
-		people, step := drawPeople(t), rapid.IntRange(0, 1000).Draw(t, "step")
+		people := drawPeople(t)
+		step := rapid.IntRange(0, 1000).Draw(t, "step")
 		sampling := sample.Options{Batch: rapid.IntRange(4, 70).Draw(t, "batch"), Crop: config.Input{Width: 64, Height: 64}, Augment: c.Augment}
 		for kind, sampler := range []func() sample.Sampler{
 			func() sample.Sampler { return sampling.ByPerson(people, 4) },
@@ -39,13 +40,15 @@ func TestBatchDependsOnlyOnSeedAndStep(t *testing.T) {
 			func() sample.Sampler { return sample.SetMaker{Options: sampling, Sets: c.Sets}.Sampler(people) },
 		} {
 			used := sampler()
-			other, plan := used(step+7), used(step)
+			other := used(step + 7)
+			plan := used(step)
 			if !reflect.DeepEqual(plan, sampler()(step)) || reflect.DeepEqual(plan, other) {
 				t.Fatalf("sampler %d is not a function of the step", kind)
 			}
 			sets := plan.Sets()
 			if sets == nil {
-				if sets = slices.Collect(slices.Chunk(plan.Shots, 1)); len(sets) != sampling.Batch {
+				sets = slices.Collect(slices.Chunk(plan.Shots, 1))
+				if len(sets) != sampling.Batch {
 					t.Fatalf("sampler %d gives %d photos", kind, len(sets))
 				}
 			}

@@ -32,7 +32,8 @@ func (m SetMaker) Make(plan *Plan, random *rand.Rand, person data.Person, label,
 			folder = folders[folderOrder[set%len(folders)]].Photos
 		}
 		// A source that cannot give two frames is not used, and a clip can always be made.
-		byFolder, byPhotos := m.Folders*float64(min(len(folder)/2, 1)), m.Photos*float64(min(len(own)/2, 1))
+		byFolder := m.Folders * float64(min(len(folder)/2, 1))
+		byPhotos := m.Photos * float64(min(len(own)/2, 1))
 		before := len(plan.Shots)
 		switch lot := random.Float64() * (byFolder + byPhotos + m.Clips); {
 		case lot < byFolder:
@@ -42,7 +43,8 @@ func (m SetMaker) Make(plan *Plan, random *rand.Rand, person data.Person, label,
 		default:
 			m.addClip(plan, random, &person.Photos[own[0]], length)
 		}
-		plan.Labels, plan.Lengths = append(plan.Labels, label), append(plan.Lengths, len(plan.Shots)-before)
+		plan.Labels = append(plan.Labels, label)
+		plan.Lengths = append(plan.Lengths, len(plan.Shots)-before)
 	}
 }
 
@@ -56,20 +58,23 @@ func (m SetMaker) addPhotos(plan *Plan, random *rand.Rand, photos []data.Photo, 
 }
 
 func (m SetMaker) addClip(plan *Plan, random *rand.Rand, photo *data.Photo, length int) {
-	whole, severity := align.Augmented(random, m.Crop, m.Augment), align.Mild+random.Float64()*(align.Harsh-align.Mild)
+	whole := align.Augmented(random, m.Crop, m.Augment)
+	severity := align.Mild + random.Float64()*(align.Harsh-align.Mild)
 	for range length {
 		view := align.ClipFrame(random, m.Crop, severity)
-		view.Mirror, view.Look.Contrast, view.Look.Tint = whole.Mirror, whole.Look.Contrast, whole.Look.Tint
+		view.Mirror = whole.Mirror
+		view.Look.Contrast = whole.Look.Contrast
+		view.Look.Tint = whole.Look.Tint
 		plan.Shots = append(plan.Shots, data.Shot{Photo: photo, View: view})
 	}
 }
 
 // Sampler plans batches of two sets a person, until they hold about Batch images and at least two people.
 func (m SetMaker) Sampler(people data.People) Sampler {
-	lots := newDraw(len(people), func(i int) int { return len(people[i].Photos) })
+	draw := newPersonDraw(people)
 	return func(step int) (plan Plan) {
 		random := seeded.Random(m.Seed, m.Stage, step)
-		for next := lots.from(random); len(plan.Labels) < 4 || len(plan.Shots)+m.MinFrames+m.MaxFrames <= m.Batch; {
+		for next := draw.from(random); len(plan.Labels) < 4 || len(plan.Shots)+m.MinFrames+m.MaxFrames <= m.Batch; {
 			label := next()
 			m.Make(&plan, random, people[label], label, 2)
 		}

@@ -77,7 +77,8 @@ type head struct {
 }
 
 func newHead(r *rand.Rand) head {
-	tone, shade := between(r, 0.45, 1), between(r, 0.1, 0.8)
+	tone := between(r, 0.45, 1)
+	shade := between(r, 0.1, 0.8)
 	return head{
 		skin:  rgb{0.98, between(r, 0.72, 0.82), between(r, 0.58, 0.7)}.times(tone),
 		hair:  rgb{1, between(r, 0.5, 0.9), between(r, 0.25, 0.7)}.times(shade * shade),
@@ -116,7 +117,8 @@ type scene struct {
 }
 
 func newScene(r *rand.Rand) scene {
-	roll, zoom := between(r, -0.06, 0.06), between(r, 0.96, 1.04)
+	roll := between(r, -0.06, 0.06)
+	zoom := between(r, 0.96, 1.04)
 	turn := complex(zoom*math.Cos(roll), zoom*math.Sin(roll))
 	return scene{
 		yaw: between(r, -0.45, 0.45), pitch: between(r, -0.15, 0.15), smile: between(r, -0.3, 0.9),

@@ -35,16 +35,19 @@ func (b *builder) addPack(content []byte) error {
 		return err
 	}
 	halves := append(unpickle.Items(root.Value), nil, nil)
-	images, flags := unpickle.Items(halves[0]), unpickle.Items(halves[1])
+	images := unpickle.Items(halves[0])
+	flags := unpickle.Items(halves[1])
 	for _, flag := range pickledBytes(halves[1]) { // a NumPy array of booleans
 		flags = append(flags, flag != 0)
 	}
 	if len(flags) == 0 || len(images) != 2*len(flags) {
 		return fmt.Errorf("it holds %d images and %d flags, not two images for each flag", len(images), len(flags))
 	}
-	seed, items := maphash.MakeSeed(), make([]int32, len(images))
+	seed := maphash.MakeSeed()
+	items := make([]int32, len(images))
 	for i, image := range images {
-		name, encoded := fmt.Sprintf("%s, image %d", b.Data, i+1), pickledBytes(image)
+		name := fmt.Sprintf("%s, image %d", b.Data, i+1)
+		encoded := pickledBytes(image)
 		if encoded == nil {
 			return fmt.Errorf("image %d is not bytes", i+1)
 		}
@@ -52,7 +55,9 @@ func (b *builder) addPack(content []byte) error {
 		key := fmt.Sprint(len(encoded), maphash.Bytes(seed, encoded))
 		item, _ := b.item(key, key)
 		photo := b.photo(key, data.Photo{Path: name, Name: fmt.Sprint(i), Content: encoded})
-		b.Items[item].Name, b.Items[item].Photos, items[i] = b.Photos[photo].Path, []int{photo}, int32(item)
+		b.Items[item].Name = b.Photos[photo].Path
+		b.Items[item].Photos = []int{photo}
+		items[i] = int32(item)
 	}
 	pairs := make([]eval.Pair, len(flags))
 	for i, flag := range flags {
@@ -77,13 +82,17 @@ func pickledBytes(value any) []byte {
 		case *types.ByteArray:
 			return *v
 		case *unpickle.Object:
-			if state := unpickle.Items(v.State); len(state) == 5 { // numpy's _reconstruct
+			state := unpickle.Items(v.State)
+			switch {
+			case len(state) == 5: // numpy's _reconstruct
 				value = state[4]
-			} else if len(v.Args) == 0 {
+			case len(v.Args) == 0:
 				return nil
-			} else if value = v.Args[0]; v.Class == "_codecs.encode" {
-				text, _ := value.(string)
+			case v.Class == "_codecs.encode":
+				text, _ := v.Args[0].(string)
 				value, _ = charmap.ISO8859_1.NewEncoder().String(text) // a failure leaves no image, which is reported
+			default:
+				value = v.Args[0]
 			}
 		}
 	}

@@ -22,7 +22,8 @@ type cfpImage struct {
 // readCFP gives frontal-profile, and then frontal-frontal. With a list of people, it keeps the pairs among them.
 func readCFP(b *builder) error {
 	folder := cmp.Or(b.Pairs, filepath.Join(b.Data, "Protocol"))
-	lists, people := map[string]map[int]cfpImage{}, map[string]bool{}
+	lists := map[string]map[int]cfpImage{}
+	people := map[string]bool{}
 	for _, pose := range []string{"F", "P"} {
 		rows, err := table(filepath.Join(folder, filepath.Base(firstThere(folder, "Pair_list_"+pose+".txt", "image_list_"+pose+".txt"))))
 		if err != nil {
@@ -36,7 +37,8 @@ func readCFP(b *builder) error {
 				return row.Errorf("expected a number and a path below Data/Images")
 			}
 			person, _, _ := strings.Cut(name, "/")
-			lists[pose][index], people[person] = cfpImage{row, name, person}, true
+			lists[pose][index] = cfpImage{row, name, person}
+			people[person] = true
 		}
 	}
 	kept := slices.Sorted(maps.Keys(people))
@@ -75,19 +77,25 @@ func (b *builder) cfpPairs(folder string, first, second map[int]cfpImage, people
 			}
 			for _, row := range rows {
 				indices, err := numbers(row, 0, 1)
+				if err != nil {
+					return nil, err
+				}
 				x, y := first[int(indices[0])], second[int(indices[1])]
-				if err != nil || x.name == "" || y.name == "" {
-					return nil, cmp.Or(err, row.Errorf("the image lists have no such pair"))
+				if x.name == "" || y.name == "" {
+					return nil, row.Errorf("the image lists have no such pair")
 				}
 				if !slices.Contains(people, x.person) || !slices.Contains(people, y.person) {
 					continue
 				}
-				a, errA := add(x)
-				c, errC := add(y)
-				if err := cmp.Or(errA, errC); err != nil {
+				itemX, err := add(x)
+				if err != nil {
 					return nil, err
 				}
-				pairs = append(pairs, eval.Pair{A: a, B: c, Fold: uint8(fold + 1), Same: kind == "same"})
+				itemY, err := add(y)
+				if err != nil {
+					return nil, err
+				}
+				pairs = append(pairs, eval.Pair{A: itemX, B: itemY, Fold: uint8(fold + 1), Same: kind == "same"})
 			}
 		}
 	}

@@ -13,7 +13,8 @@ func (b *builder) addPeople(people data.People) (items [][]int) {
 	for _, person := range people {
 		loose, sets := person.Sets()
 		if b.Singly {
-			loose, sets = person.Photos, nil
+			loose = person.Photos
+			sets = nil
 		}
 		var own []int
 		for _, set := range append(sets, data.Singly(loose)...) {
@@ -44,25 +45,32 @@ func AllPairs(people data.People) eval.Benchmark {
 // readFolder compares all pairs. Strangers are left out, as two of them may or may not be the same.
 func readFolder(b *builder) error {
 	people, err := b.findPeople()
+	if err != nil {
+		return err
+	}
 	known := people.Filter(func(p data.Person) bool { return !p.IsUnknown() })
 	if len(known) < len(people) {
 		b.Note = "The folder unknown is left out; the protocol tracks uses it."
 	}
 	b.addPeople(known)
 	b.Parts = []eval.Part{{AllPairs: true}}
-	return err
+	return nil
 }
 
 // readTracks is open-set identification, as on VIPL-TV. Each person's first set is enrolled, and all others are probes.
 func readTracks(b *builder) error {
 	people, err := b.findPeople()
+	if err != nil {
+		return err
+	}
 	part := eval.Part{Classify: true}
 	for i, items := range b.addPeople(people) {
 		if !people[i].IsUnknown() {
-			part.Gallery, items = append(part.Gallery, items[0]), items[1:]
+			part.Gallery = append(part.Gallery, items[0])
+			items = items[1:]
 		}
 		part.Probes = append(part.Probes, items...)
 	}
 	b.Parts = []eval.Part{part}
-	return err
+	return nil
 }

@@ -26,27 +26,46 @@ func readIJBA(b *builder) error {
 		return filepath.Join(folder, name)
 	}
 	for split := 1; split <= 10; split++ {
-		part, file := eval.Part{Name: fmt.Sprint("split ", split)}, func(kind string) string { return find(fmt.Sprintf("%s_%d.csv", kind, split)) }
-		var err error
-		if metadata, comparisons := file("verify_metadata"), file("verify_comparisons"); exists(metadata) || exists(comparisons) {
-			part.Pairs, err = b.ijbaPairs(metadata, comparisons)
-		}
-		if gallery, probes := file("search_gallery"), file("search_probe"); err == nil && (exists(gallery) || exists(probes)) {
-			if part.Gallery, _, err = b.ijbaTemplates(gallery); err == nil {
-				part.Probes, _, err = b.ijbaTemplates(probes)
-			}
-		}
+		part, err := b.ijbaSplit(split, find)
 		if err != nil {
 			return err
-		} else if part.Pairs != nil || part.Probes != nil {
+		}
+		if part.Pairs != nil || part.Probes != nil {
 			b.Parts = append(b.Parts, part)
 		}
 	}
 	if len(b.Parts) == 0 {
 		return fmt.Errorf("%s has no verify_metadata_N.csv or search_gallery_N.csv: name their folder with --pairs", folder)
 	}
-	b.Averaged, b.Pooling, b.Note = true, eval.ByMedia, fmt.Sprintf("The mean over %d of the 10 splits.", len(b.Parts))
+	b.Averaged = true
+	b.Pooling = eval.ByMedia
+	b.Note = fmt.Sprintf("The mean over %d of the 10 splits.", len(b.Parts))
 	return nil
+}
+
+// ijbaSplit gives an empty part for a split that has no files.
+func (b *builder) ijbaSplit(split int, find func(name string) string) (part eval.Part, err error) {
+	part.Name = fmt.Sprint("split ", split)
+	file := func(kind string) string { return find(fmt.Sprintf("%s_%d.csv", kind, split)) }
+	metadata := file("verify_metadata")
+	comparisons := file("verify_comparisons")
+	if exists(metadata) || exists(comparisons) {
+		part.Pairs, err = b.ijbaPairs(metadata, comparisons)
+		if err != nil {
+			return part, err
+		}
+	}
+	gallery := file("search_gallery")
+	probes := file("search_probe")
+	if !exists(gallery) && !exists(probes) {
+		return part, nil
+	}
+	part.Gallery, _, err = b.ijbaTemplates(gallery)
+	if err != nil {
+		return part, err
+	}
+	part.Probes, _, err = b.ijbaTemplates(probes)
+	return part, err
 }
 
 func exists(path string) bool {
@@ -69,28 +88,42 @@ func (b *builder) ijbaTemplates(path string) (items []int, byID map[string]int, 
 			return nil
 		}
 		box, err := numbers(row, columns[4:]...)
-		if err != nil || len(row.Fields) <= slices.Max(columns) {
-			return cmp.Or(err, row.Errorf("fields are missing"))
+		if err != nil {
+			return err
 		}
-		id, subject, file, media := row.ID(columns[0]), row.ID(columns[1]), row.Fields[columns[2]], row.ID(columns[3])
+		if len(row.Fields) <= slices.Max(columns) {
+			return row.Errorf("fields are missing")
+		}
+		id := row.ID(columns[0])
+		subject := row.ID(columns[1])
+		file := row.Fields[columns[2]]
+		media := row.ID(columns[3])
 		photo, err := listed(row, b.Data, file)
+		if err != nil {
+			return err
+		}
 		photo.Rough = align.InBox(box[0]+box[2]/2, box[1]+box[3]/2, box[2], box[3])
 		item, isNew := b.item(fmt.Sprintf("template %s of %s", id, filepath.Base(path)), subject)
-		if byID[id] = item; isNew {
+		byID[id] = item
+		if isNew {
 			items = append(items, item)
 		}
 		b.addToTemplate(item, b.photo(fmt.Sprint(file, box), photo), media) // an image may show several subjects
-		return err
+		return nil
 	})
-	if err == nil && len(items) == 0 {
-		err = fmt.Errorf("%s has no rows below a header with TEMPLATE_ID, SUBJECT_ID, FILE, MEDIA_ID and FACE_X … FACE_HEIGHT", path)
+	if err != nil {
+		return nil, nil, err
 	}
-	return items, byID, err
+	if len(items) == 0 {
+		return nil, nil, fmt.Errorf("%s has no rows below a header with TEMPLATE_ID, SUBJECT_ID, FILE, MEDIA_ID and FACE_X … FACE_HEIGHT", path)
+	}
+	return items, byID, nil
 }
 
 func (b *builder) addToTemplate(item, photo int, media string) {
 	template := &b.Items[item]
-	template.Photos, template.Media = append(template.Photos, photo), append(template.Media, media)
+	template.Photos = append(template.Photos, photo)
+	template.Media = append(template.Media, media)
 }
 
 func (b *builder) ijbaPairs(metadata, comparisons string) ([]eval.Pair, error) {
@@ -118,10 +151,13 @@ func templatePairs(path string, templates map[string]int, same func(row textfile
 		pairs = append(pairs, eval.Pair{A: int32(x), B: int32(y), Same: isSame})
 		return err
 	})
-	if err == nil && len(pairs) == 0 {
-		err = fmt.Errorf("%s lists no pairs", path)
+	if err != nil {
+		return nil, err
 	}
-	return pairs, err
+	if len(pairs) == 0 {
+		return nil, fmt.Errorf("%s lists no pairs", path)
+	}
+	return pairs, nil
 }
 
 // readIJBC reads insightface's edition of IJB-B or IJB-C.
@@ -138,8 +174,11 @@ func readIJBC(b *builder) error {
 	}
 	for _, row := range faces {
 		values, err := numbers(row, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)
-		photo, missing := listed(row, filepath.Join(b.Data, "loose_crop"), row.Fields[0])
-		if err := cmp.Or(err, missing); err != nil {
+		if err != nil {
+			return err
+		}
+		photo, err := listed(row, filepath.Join(b.Data, "loose_crop"), row.Fields[0])
+		if err != nil {
 			return err
 		}
 		photo.Landmarks = new(align.Landmarks)
@@ -163,6 +202,7 @@ func readIJBC(b *builder) error {
 		b.addToTemplate(item, photo, row.ID(2))
 	}
 	pairs, err := templatePairs(prefix+"template_pair_label.txt", b.itemAt, func(row textfile.Row, _, _ int) (bool, error) { return isSame(row, 2) })
-	b.Pooling, b.Parts = eval.ByMedia, []eval.Part{{Pairs: pairs}}
+	b.Pooling = eval.ByMedia
+	b.Parts = []eval.Part{{Pairs: pairs}}
 	return err
 }

@@ -28,24 +28,28 @@ func readLFW(b *builder) error {
 	if err != nil {
 		return err
 	}
-	header, rows := rows[0], rows[1:]
+	header := rows[0]
+	rows = rows[1:]
 	counts, err := numbers(header, 0, len(header.Fields)-1)
 	if err != nil {
 		return fmt.Errorf("%w; the pairs need a header such as \"10 300\"", err)
 	}
-	folds, each := 1, int(counts[1])
+	folds := 1
+	each := int(counts[1])
 	if len(header.Fields) > 1 {
 		folds = int(counts[0])
 	}
 	if folds < 1 || folds > 255 || each < 1 || len(rows) != 2*folds*each {
 		return header.Errorf("the header promises %d × %d pairs of each kind, but %d pairs follow", folds, each, len(rows))
 	}
-	pairs, root := make([]eval.Pair, len(rows)), lfwImages(b.Data)
+	pairs := make([]eval.Pair, len(rows))
+	root := lfwImages(b.Data)
 	for i, row := range rows {
 		if pairs[i], err = b.lfwPair(row, root); err != nil {
 			return err
 		}
-		if pairs[i].Fold = uint8(1 + i/(2*each)); folds == 1 {
+		pairs[i].Fold = uint8(1 + i/(2*each))
+		if folds == 1 {
 			pairs[i].Fold = uint8(1 + i%each*10/each)
 		}
 	}
@@ -67,9 +71,11 @@ func (b *builder) lfwPair(row textfile.Row, root string) (pair eval.Pair, err er
 	if count != 3 && count != 4 {
 		return pair, row.Errorf("there are %d fields, not those of \"name i j\" or \"name i name j\"", count)
 	}
-	if pair.A, err = side(0, 1); err == nil {
-		pair.B, err = side(2*(count-3), count-1)
+	pair.A, err = side(0, 1)
+	if err != nil {
+		return pair, err
 	}
+	pair.B, err = side(2*(count-3), count-1)
 	pair.Same = count == 3 || row.Fields[0] == row.Fields[2]
 	return pair, err
 }
@@ -82,9 +88,11 @@ func readLFWIdentification(b *builder) (err error) {
 		return errors.New("give both --gallery and --probes, and then no --people")
 	}
 	var part eval.Part
-	if part.Gallery, err = b.imageList(b.Gallery); err == nil {
-		part.Probes, err = b.imageList(b.Probes)
+	part.Gallery, err = b.imageList(b.Gallery)
+	if err != nil {
+		return err
 	}
+	part.Probes, err = b.imageList(b.Probes)
 	b.Parts = []eval.Part{part}
 	return err
 }
@@ -104,10 +112,13 @@ func (b *builder) imageList(path string) (items []int, err error) {
 		items = append(items, b.set(photo.Path, filepath.Base(filepath.Dir(name)), photo))
 		return err
 	})
-	if err == nil && len(items) == 0 {
-		err = fmt.Errorf("%s lists no images", path)
+	if err != nil {
+		return nil, err
 	}
-	return items, err
+	if len(items) == 0 {
+		return nil, fmt.Errorf("%s lists no images", path)
+	}
+	return items, nil
 }
 
 // rebuildIdentification follows the counts of Best-Rowden et al. 2014, whose own lists are not public.
@@ -115,8 +126,12 @@ func (b *builder) rebuildIdentification() error {
 	const mated, distractors = 596, 3653
 	b.Note = "Approximate: the split is rebuilt from its published counts, so it compares only roughly with published figures."
 	people, err := data.FindPeople(lfwImages(b.Data), b.People, b.Landmarks)
+	if err != nil {
+		return err
+	}
 	slices.SortFunc(people, func(p, q data.Person) int { return cmp.Compare(seeded.Lottery(p.Name), seeded.Lottery(q.Name)) })
-	closed, open := eval.Part{Name: "closed set"}, eval.Part{Name: "open set"}
+	closed := eval.Part{Name: "closed set"}
+	open := eval.Part{Name: "open set"}
 	for _, person := range people {
 		slices.SortStableFunc(person.Photos, func(p, q data.Photo) int { // the most frontal is enrolled
 			if p.Landmarks == nil || q.Landmarks == nil {
@@ -129,8 +144,10 @@ func (b *builder) rebuildIdentification() error {
 			items = append(items, b.set(photo.Path, person.Name, photo))
 		}
 		if len(items) > 1 && len(open.Gallery) < mated {
-			closed.Gallery, closed.Probes = append(closed.Gallery, items[0]), append(closed.Probes, items[1:]...)
-			open.Gallery, open.Probes = append(open.Gallery, items[0]), append(open.Probes, items[len(items)/2])
+			closed.Gallery = append(closed.Gallery, items[0])
+			closed.Probes = append(closed.Probes, items[1:]...)
+			open.Gallery = append(open.Gallery, items[0])
+			open.Probes = append(open.Probes, items[len(items)/2])
 			continue
 		}
 		open.Probes = append(open.Probes, items...)
@@ -139,5 +156,5 @@ func (b *builder) rebuildIdentification() error {
 		}
 	}
 	b.Parts = []eval.Part{closed, open}
-	return err
+	return nil
 }

@@ -60,7 +60,8 @@ func readMultiPIE(b *builder) error {
 
 func (b *builder) addPosed(part *eval.Part, photo data.Photo, person string, yaw int, enrol bool) {
 	item := b.set(photo.Path, person, photo)
-	if b.Items[item].Yaw = new(max(yaw, -yaw)); enrol {
+	b.Items[item].Yaw = new(max(yaw, -yaw))
+	if enrol {
 		part.Gallery = append(part.Gallery, item)
 	} else {
 		part.Probes = append(part.Probes, item)
@@ -73,6 +74,9 @@ var pointingName = regexp.MustCompile(`(?i)^person(?:ne)?\d\d([12])\d\d([+-]\d+)
 // readPointing04 enrols each person's frontal photo of the first series, and probes with all of the second.
 func readPointing04(b *builder) error {
 	people, err := data.FindPeople(b.Data, b.People, nil)
+	if err != nil {
+		return err
+	}
 	var part eval.Part
 	for _, person := range people.Filter(func(p data.Person) bool { return p.Name != "Front" }) {
 		for _, photo := range person.Photos {
@@ -91,7 +95,7 @@ func readPointing04(b *builder) error {
 		}
 	}
 	b.Parts = []eval.Part{part}
-	return err
+	return nil
 }
 
 // pointingBox reads the four lines after the name and the word Face: the centre, the width and the height.
@@ -104,8 +108,11 @@ func pointingBox(path string) (*align.Landmarks, error) {
 	if len(rows) < len(box) {
 		return nil, textfile.Row{Path: path, Line: rows[len(rows)-1].Line}.Errorf("the box needs four numbers")
 	}
-	for i := 0; i < len(box) && err == nil; i++ {
+	for i := range box {
 		box[i], err = rows[i].Number(0)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return align.InBox(box[0], box[1], box[2], box[3]), err
+	return align.InBox(box[0], box[1], box[2], box[3]), nil
 }

@@ -97,7 +97,8 @@ func newBuilder(ctx context.Context, source Source) *builder {
 // photo adds a photo unless its key is known.
 func (b *builder) photo(key string, photo data.Photo) int {
 	if _, known := b.photoAt[key]; !known {
-		b.photoAt[key], b.Photos = len(b.Photos), append(b.Photos, photo)
+		b.photoAt[key] = len(b.Photos)
+		b.Photos = append(b.Photos, photo)
 	}
 	return b.photoAt[key]
 }
@@ -106,7 +107,8 @@ func (b *builder) photo(key string, photo data.Photo) int {
 func (b *builder) item(name, person string) (position int, isNew bool) {
 	_, known := b.itemAt[name]
 	if !known {
-		b.itemAt[name], b.Items = len(b.Items), append(b.Items, eval.Item{Name: name, Person: person})
+		b.itemAt[name] = len(b.Items)
+		b.Items = append(b.Items, eval.Item{Name: name, Person: person})
 	}
 	return b.itemAt[name], !known
 }
@@ -114,8 +116,11 @@ func (b *builder) item(name, person string) (position int, isNew bool) {
 // set adds an item of the given photos.
 func (b *builder) set(name, person string, photos ...data.Photo) int {
 	position, isNew := b.item(name, person)
-	for i := 0; isNew && i < len(photos); i++ {
-		b.Items[position].Photos = append(b.Items[position].Photos, b.photo(photos[i].String(), photos[i]))
+	if !isNew {
+		return position
+	}
+	for _, photo := range photos {
+		b.Items[position].Photos = append(b.Items[position].Photos, b.photo(photo.String(), photo))
 	}
 	return position
 }
@@ -175,16 +180,22 @@ func table(path string) ([]textfile.Row, error) {
 // numbers reads several fields of a row.
 func numbers(row textfile.Row, fields ...int) (values []float64, err error) {
 	values = make([]float64, len(fields))
-	for i := 0; i < len(fields) && err == nil; i++ {
-		values[i], err = row.Number(fields[i])
+	for i, field := range fields {
+		values[i], err = row.Number(field)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return values, err
+	return values, nil
 }
 
 func isSame(row textfile.Row, field int) (bool, error) {
 	label, err := row.Int(field)
-	if err == nil && label != 0 && label != 1 {
-		err = row.Errorf("field %d is %d, and must be 1 for the same person or 0", field+1, label)
+	if err != nil {
+		return false, err
 	}
-	return label == 1, err
+	if label != 0 && label != 1 {
+		return false, row.Errorf("field %d is %d, and must be 1 for the same person or 0", field+1, label)
+	}
+	return label == 1, nil
 }

@@ -44,7 +44,8 @@ func (s standIns) add(name, person string) {
 		testkit.OK(s, os.Link(s.first[person], path))
 		return
 	}
-	pixels, random := make([]byte, size.Bytes()), seeded.Random(0, person, 0)
+	pixels := make([]byte, size.Bytes())
+	random := seeded.Random(0, person, 0)
 	for i := range pixels {
 		pixels[i] = byte(random.Uint32())
 	}
@@ -73,7 +74,8 @@ func TestRealListsWithTheirImages(t *testing.T) {
 	read := func(name, folder, pairs string) eval.Benchmark {
 		return testkit.Must(protocol.Read(t.Context(), name, protocol.Source{Data: testkit.Data(t, folder), Pairs: pairs}))
 	}
-	lfw, view1 := read("lfw", "lfw", ""), read("lfw", "lfw/images", testkit.Data(t, "lfw/pairsDevTest.txt")).Parts[0].Pairs
+	lfw := read("lfw", "lfw", "")
+	view1 := read("lfw", "lfw/images", testkit.Data(t, "lfw/pairsDevTest.txt")).Parts[0].Pairs
 	wantCounts(t, []int{len(lfw.Parts[0].Pairs), len(lfw.Photos), int(lfw.Parts[0].Pairs[600].Fold), len(view1), int(view1[499].Fold), int(view1[500].Fold)}, 6000, 7701, 2, 1000, 10, 1)
 	search := read("lfw-identification", "lfw", "")
 	wantCounts(t, []int{len(search.Parts[0].Gallery), len(search.Parts[1].Gallery)}, 4249, 596)
@@ -81,7 +83,8 @@ func TestRealListsWithTheirImages(t *testing.T) {
 	cfp := read("cfp", "cfp", "")
 	wantCounts(t, []int{len(cfp.Parts[0].Pairs), len(cfp.Parts[1].Pairs)}, 5600, 5600)
 	for _, pair := range cfp.Parts[0].Pairs {
-		if a, b := cfp.Items[pair.A], cfp.Items[pair.B]; (a.Person == b.Person) != pair.Same || !strings.Contains(b.Name, "profile") {
+		a, b := cfp.Items[pair.A], cfp.Items[pair.B]
+		if (a.Person == b.Person) != pair.Same || !strings.Contains(b.Name, "profile") {
 			t.Fatalf("%s and %s are listed as %v", a.Name, b.Name, pair.Same)
 		}
 	}
@@ -90,7 +93,8 @@ func TestRealListsWithTheirImages(t *testing.T) {
 }
 
 func TestRealYTFListWithStandIns(t *testing.T) {
-	s, list := newStandIns(t), testkit.Data(t, "protocols/ytf/splits.txt")
+	s := newStandIns(t)
+	list := testkit.Data(t, "protocols/ytf/splits.txt")
 	for _, row := range testkit.Must(textfile.All(list)) {
 		for _, video := range row.Fields[2:4] {
 			s.add(video+"/0.1.jpg", filepath.Dir(video))
@@ -102,7 +106,8 @@ func TestRealYTFListWithStandIns(t *testing.T) {
 }
 
 func TestRealIJBAListsWithStandIns(t *testing.T) {
-	s, lists := newStandIns(t), t.TempDir()
+	s := newStandIns(t)
+	lists := t.TempDir()
 	// One image can show several subjects, which one stand-in cannot, so each subject gets its own copy of the name.
 	for _, path := range testkit.Must(filepath.Glob(testkit.Data(t, "protocols/ijba/*/*/*.csv"))) {
 		var text strings.Builder

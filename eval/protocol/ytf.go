@@ -22,7 +22,8 @@ func readYTF(b *builder) error {
 	if err != nil {
 		return err
 	}
-	root, pairs := firstThere(b.Data, "frame_images_DB", "aligned_images_DB"), make([]eval.Pair, len(rows))
+	root := firstThere(b.Data, "frame_images_DB", "aligned_images_DB")
+	pairs := make([]eval.Pair, len(rows))
 	for i, row := range rows {
 		fold, err := row.Int(0)
 		if count := len(row.Fields); err != nil || fold < 1 || fold > 255 || count < 5 || count != len(rows[0].Fields) {
@@ -38,7 +39,8 @@ func readYTF(b *builder) error {
 			}
 		}
 	}
-	b.Pooling, b.Parts = eval.ByPairs, []eval.Part{{Pairs: pairs}}
+	b.Pooling = eval.ByPairs
+	b.Parts = []eval.Part{{Pairs: pairs}}
 	return nil
 }
 
@@ -50,13 +52,17 @@ func (b *builder) ytfVideo(row textfile.Row, root, name string) (int32, error) {
 	if err != nil {
 		return 0, row.Errorf("%w", err)
 	}
-	person, frames := filepath.Dir(name), found[0].Photos
+	person := filepath.Dir(name)
+	frames := found[0].Photos
 	boxes, err := ytfBoxes(filepath.Join(root, person+".labeled_faces.txt"))
+	if err != nil {
+		return 0, err
+	}
 	for i := range frames {
 		frames[i].Name = filepath.Join(name, frames[i].Name)
 		frames[i].Rough = boxes[frames[i].Name]
 	}
-	return int32(b.set(name, person, frames...)), err
+	return int32(b.set(name, person, frames...)), nil
 }
 
 // ytfBoxes reads where the faces are. Copies that are already cropped have no such file.
@@ -64,8 +70,11 @@ func ytfBoxes(path string) (map[string]*align.Landmarks, error) {
 	boxes := map[string]*align.Landmarks{}
 	err := textfile.Rows(path, func(row textfile.Row) error {
 		box, err := numbers(row, 2, 3, 4, 5)
+		if err != nil {
+			return err
+		}
 		boxes[strings.ReplaceAll(row.Fields[0], `\`, "/")] = align.InBox(box[0], box[1], box[2], box[3])
-		return err
+		return nil
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

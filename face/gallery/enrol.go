@@ -49,10 +49,10 @@ func (g *Gallery) Enrol(ctx context.Context, model, name string, entries []Entry
 			return err
 		}
 		enrolled, rows, err := entriesOf(tx, name)
-		if err == nil {
-			err = check(enrolled)
-		}
 		if err != nil {
+			return err
+		}
+		if err := check(enrolled); err != nil {
 			return err
 		}
 		added, err = store(tx, name, entries, enrolled, rows)
@@ -72,9 +72,10 @@ func versionOf(tx *sql.Tx) (version int, err error) {
 // upgrade is only for enrolling, so that reading or removing leaves an older file in its format.
 func upgrade(tx *sql.Tx) error {
 	version, err := versionOf(tx)
-	if err == nil && version == 1 {
-		_, err = tx.Exec(toVersion2)
+	if err != nil || version != 1 {
+		return err
 	}
+	_, err = tx.Exec(toVersion2)
 	return err
 }
 
@@ -107,7 +108,8 @@ func store(tx *sql.Tx, name string, entries, enrolled []Entry, rows []int64) (ad
 		if err := tx.QueryRow("INSERT INTO vectors VALUES (?, ?, ?) RETURNING rowid", name, blob, entry.Margin).Scan(&row); err != nil {
 			return 0, err
 		}
-		enrolled, rows = append(enrolled, entry), append(rows, row)
+		enrolled = append(enrolled, entry)
+		rows = append(rows, row)
 		added++
 	}
 	return added, nil

@@ -57,10 +57,10 @@ func OpenOrCreate(path, model string) (*Gallery, error) {
 
 func open(path, newModel string) (*Gallery, error) {
 	absolute, err := filepath.Abs(path)
-	if err == nil {
-		_, err = os.Stat(path)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
 	// secure_delete overwrites what is removed, and the rollback journal, unlike a write-ahead log, is gone after each change.
@@ -95,18 +95,22 @@ func (g *Gallery) readHeader(tx *sql.Tx, newModel string) error {
 	return tx.QueryRow("SELECT model FROM gallery").Scan(&g.model)
 }
 
-func (g *Gallery) transact(ctx context.Context, readOnly bool, work func(*sql.Tx) error) error {
-	tx, err := g.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: readOnly})
-	if err == nil {
-		if err = work(tx); err == nil {
-			err = tx.Commit()
+// transact commits what work does, or nothing. Its errors name the file.
+func (g *Gallery) transact(ctx context.Context, readOnly bool, work func(*sql.Tx) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", g.path, err)
 		}
-		_ = tx.Rollback() // after a commit there is nothing to undo, and otherwise err says more
-	}
+	}()
+	tx, err := g.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: readOnly})
 	if err != nil {
-		return fmt.Errorf("%s: %w", g.path, err)
+		return err
 	}
-	return nil
+	defer func() { _ = tx.Rollback() }() // after a commit there is nothing to undo, and otherwise err says more
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 func (g *Gallery) change(ctx context.Context, work func(*sql.Tx) error) error {
@@ -136,13 +140,17 @@ func cleanName(name string) string { return norm.NFC.String(strings.TrimSpace(na
 func (g *Gallery) Remove(ctx context.Context, name string) (removed int64, err error) {
 	err = g.change(ctx, func(tx *sql.Tx) error {
 		result, err := tx.Exec("DELETE FROM vectors WHERE name = ?", cleanName(name))
-		if err == nil {
-			removed, err = result.RowsAffected()
+		if err != nil {
+			return err
 		}
-		if err == nil && removed == 0 {
+		removed, err = result.RowsAffected()
+		if err != nil {
+			return err
+		}
+		if removed == 0 {
 			return fmt.Errorf("nobody is enrolled as %q", name)
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return 0, err
@@ -178,10 +186,14 @@ func eachRow(tx *sql.Tx, query string, columns []any, visit func() error, argume
 	if err != nil {
 		return err
 	}
-	for err == nil && rows.Next() {
-		if err = rows.Scan(columns...); err == nil {
-			err = visit()
+	defer func() { _ = rows.Close() }() // they were only read
+	for rows.Next() {
+		if err := rows.Scan(columns...); err != nil {
+			return err
+		}
+		if err := visit(); err != nil {
+			return err
 		}
 	}
-	return errors.Join(err, rows.Err(), rows.Close())
+	return rows.Err()
 }

@@ -24,7 +24,8 @@ func create(t *testing.T, path string) *Gallery {
 }
 
 func vector(seed int) []float32 {
-	random, values := rand.New(rand.NewPCG(uint64(seed), 1)), make([]float32, 128)
+	random := rand.New(rand.NewPCG(uint64(seed), 1))
+	values := make([]float32, 128)
 	for i := range values {
 		values[i] = float32(random.NormFloat64())
 	}
@@ -33,7 +34,8 @@ func vector(seed int) []float32 {
 
 func TestSearchGivesEachPersonsBestAndSeesOthersChanges(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a ?#%20 b")
-	g, other := create(t, path), create(t, path)
+	g := create(t, path)
+	other := create(t, path)
 	const sly = `Bo'); DROP TABLE vectors; --`
 	testkit.OK(t, g.Add(t.Context(), "m", "Ann", []float32{0, 1}, []float32{0.6, 0.8}, []float32{0, 1}))
 	search := func(want ...Match) {
@@ -96,7 +98,8 @@ func TestWritersThatAreKilledLeaveWholeChanges(t *testing.T) {
 		writers.Go(func() {
 			writer := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+t.Name())
 			writer.Env = append(os.Environ(), variable+"="+path)
-			output, first := testkit.Must(writer.StdoutPipe()), []byte{0}
+			output := testkit.Must(writer.StdoutPipe())
+			first := []byte{0}
 			testkit.Must(0, writer.Start())
 			testkit.Must(output.Read(first))
 			time.Sleep(time.Duration(20+7*i) * time.Millisecond)

@@ -27,10 +27,14 @@ func (g *Gallery) current(ctx context.Context) (*index, error) {
 	g.loading.Lock()
 	defer g.loading.Unlock()
 	err := g.transact(ctx, true, func(tx *sql.Tx) error {
-		fresh, count := &index{}, 0
-		if err := tx.QueryRow("SELECT revision FROM gallery").Scan(&fresh.revision); err != nil || g.loaded != nil && g.loaded.revision == fresh.revision {
+		fresh := &index{}
+		if err := tx.QueryRow("SELECT revision FROM gallery").Scan(&fresh.revision); err != nil {
 			return err
 		}
+		if g.loaded != nil && g.loaded.revision == fresh.revision {
+			return nil
+		}
+		var count int
 		if err := tx.QueryRow("SELECT count(*) FROM vectors").Scan(&count); err != nil {
 			return err
 		}
@@ -43,7 +47,8 @@ func (g *Gallery) current(ctx context.Context) (*index, error) {
 		var blob sql.RawBytes
 		err = eachRow(tx, query, []any{&name, &blob, &margin}, func() error {
 			if fresh.names == nil {
-				fresh.size, fresh.vectors = len(blob)/4, make([]float32, 0, count*len(blob)/4)
+				fresh.size = len(blob) / 4
+				fresh.vectors = make([]float32, 0, count*len(blob)/4)
 			}
 			if len(blob) != 4*fresh.size {
 				return errors.New("the file is damaged: its vectors differ in size")
@@ -53,10 +58,11 @@ func (g *Gallery) current(ctx context.Context) (*index, error) {
 			fresh.names = append(fresh.names, name)
 			return nil
 		})
-		if err == nil {
-			g.loaded = fresh
+		if err != nil {
+			return err
 		}
-		return err
+		g.loaded = fresh
+		return nil
 	})
 	return g.loaded, err
 }
@@ -100,7 +106,8 @@ func (g *Gallery) Search(ctx context.Context, model string, vector []float32, mo
 	all, err := g.current(ctx)
 	if err != nil {
 		return nil, 0, err
-	} else if len(all.names) > 0 && len(vector) != all.size || most < 1 {
+	}
+	if len(all.names) > 0 && len(vector) != all.size || most < 1 {
 		return nil, 0, fmt.Errorf("%s holds vectors of %d values, so it cannot give %d matches for one of %d", g.path, all.size, most, len(vector))
 	}
 	const run = 1 << 14

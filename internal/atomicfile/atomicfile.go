@@ -19,9 +19,14 @@ const (
 
 // CheckFree refuses a path that holds something, unless force allows replacing it.
 func CheckFree(path string, force bool) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil //nolint:nilerr // nothing is there, or writing will say what is wrong
+	}
+	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s exists and is not a plain file: name a file", path)
-	} else if err == nil && !force {
+	}
+	if !force {
 		return fmt.Errorf("%s exists: choose another name, or replace it with --force", path)
 	}
 	return nil

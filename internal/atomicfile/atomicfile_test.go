@@ -18,7 +18,9 @@ func TestFailedWriteLeavesWhatWasThere(t *testing.T) {
 		return syscall.ENOSPC
 	})
 	testkit.Fails(t, err, "no space")
-	if content, files := testkit.Must(os.ReadFile(path)), testkit.Must(os.ReadDir(filepath.Dir(path))); string(content) != "old" || len(files) != 1 {
+	content := testkit.Must(os.ReadFile(path))
+	files := testkit.Must(os.ReadDir(filepath.Dir(path)))
+	if string(content) != "old" || len(files) != 1 {
 		t.Errorf("it holds %.9q, among %d files", content, len(files))
 	}
 	testkit.Fails(t, atomicfile.CheckFree(path, false), "--force")

@@ -12,7 +12,8 @@ import (
 func TestAKillWouldLeaveNothing(t *testing.T) {
 	folder := t.TempDir()
 	probe := testkit.Must(newPending(folder, PrivateFile))
-	if probe.discard(); probe.named {
+	probe.discard()
+	if probe.named {
 		t.Skip("this file system has no files without names")
 	}
 	testkit.OK(t, Write(filepath.Join(folder, "result"), func(w io.Writer) error {

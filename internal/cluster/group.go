@@ -37,21 +37,19 @@ func Join(ctx context.Context, place *Place, device tensor.Device, abort func(er
 	if err != nil {
 		return nil, err
 	}
-	network, address := os.Getenv("GLOO_SOCKET_IFNAME"), ""
+	network := os.Getenv("GLOO_SOCKET_IFNAME")
+	address := ""
 	if network == "" {
 		if address, err = place.ownAddress(); err != nil {
 			return nil, err
 		}
 	}
-	// The heartbeat has a connection of its own, as the other may be waiting.
-	var stores [2]tensor.Store
 	unanswered := time.AfterFunc(joinTimeout, func() {
 		abort(fmt.Errorf("rank 0 did not answer at %s within %v", place.storeAddress(), joinTimeout))
 	})
-	for i := 0; i < len(stores) && err == nil; i, listener = i+1, -1 {
-		stores[i], err = tensor.OpenStore(place.host, place.port, listener, place.prefix, 2*joinTimeout)
-	}
-	if unanswered.Stop(); err != nil {
+	stores, err := openStores(place, listener)
+	unanswered.Stop()
+	if err != nil {
 		return nil, fmt.Errorf("reaching rank 0 at %s: %w", place.storeAddress(), err)
 	}
 	g := &Group{place: place, store: stores[0], abort: abort, watch: startWatch(place, stores[0])}
@@ -70,6 +68,17 @@ func Join(ctx context.Context, place *Place, device tensor.Device, abort func(er
 	}
 	g.link, err = tensor.NewGroup(stores[1], place.Rank, place.Size, network, address, device)
 	return g, err
+}
+
+// openStores connects twice: the heartbeat has a connection of its own, as the other may be waiting.
+func openStores(place *Place, listener int) (stores [2]tensor.Store, err error) {
+	const noListener = -1
+	stores[0], err = tensor.OpenStore(place.host, place.port, listener, place.prefix, 2*joinTimeout)
+	if err != nil {
+		return stores, err
+	}
+	stores[1], err = tensor.OpenStore(place.host, place.port, noListener, place.prefix, 2*joinTimeout)
+	return stores, err
 }
 
 var fromTransport = regexp.MustCompile(`gloo/|NCCL`)
@@ -203,11 +212,16 @@ func AllGather[T any](g *Group, own T) ([]T, error) {
 		return nil, err
 	}
 	parts, err := g.gather(encoded.Bytes(), true)
-	all := make([]T, len(parts))
-	for i := 0; err == nil && i < len(parts); i++ {
-		err = gob.NewDecoder(bytes.NewReader(parts[i])).Decode(&all[i])
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	all := make([]T, len(parts))
+	for i, part := range parts {
+		if err := gob.NewDecoder(bytes.NewReader(part)).Decode(&all[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // Gather gives the leader the bytes of all, joined in the order of their ranks, and the others none.
@@ -221,7 +235,8 @@ func (g *Group) Gather(own []byte) ([]byte, error) {
 
 // gather pads the parts to one length, as Gloo needs.
 func (g *Group) gather(own []byte, everyone bool) (parts [][]byte, err error) {
-	encoded, lengths := make([]byte, 8*g.Size()), make([]int64, g.Size())
+	encoded := make([]byte, 8*g.Size())
+	lengths := make([]int64, g.Size())
 	if err := g.link.Gather(binary.LittleEndian.AppendUint64(nil, uint64(len(own))), encoded, true); err != nil {
 		return nil, err
 	}

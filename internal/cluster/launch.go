@@ -46,18 +46,21 @@ func Launch(ctx context.Context, place *Place, count int, args []string, stdout,
 	alive, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()
 
-	ended, cores := make(chan error, count), strconv.Itoa(max(1, runtime.GOMAXPROCS(0)/count))
+	ended := make(chan error, count)
+	cores := strconv.Itoa(max(1, runtime.GOMAXPROCS(0)/count))
 	for local := range count {
 		rank := place.Rank*count + local
 		process := exec.CommandContext(alive, program, args...)
-		process.Stdout, process.Stderr = stdout, stderr
+		process.Stdout = stdout
+		process.Stderr = stderr
 		// In a group of their own they get a terminal's Ctrl-C once, from here.
 		process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 		// Of two values for a variable the later counts, so the user's environment may change the first two.
 		process.Env = slices.Concat([]string{"OMP_NUM_THREADS=" + cores, "GOMAXPROCS=" + cores}, os.Environ(), shared,
 			[]string{fmt.Sprint("RANK=", rank), fmt.Sprint("LOCAL_RANK=", local)})
 		if local == 0 && socket != nil {
-			process.ExtraFiles, process.Env = []*os.File{socket}, append(process.Env, listenerVariable+"=3")
+			process.ExtraFiles = []*os.File{socket}
+			process.Env = append(process.Env, listenerVariable+"=3")
 		}
 		if err := process.Start(); err != nil {
 			return err

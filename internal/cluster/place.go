@@ -47,11 +47,17 @@ func FindPlace() (*Place, error) {
 	p := &Place{host: os.Getenv("MASTER_ADDR"), prefix: "gridface/" + os.Getenv("TORCHELASTIC_RESTART_COUNT")}
 	switch nodes := os.Getenv("SLURM_STEP_NODELIST"); { // a batch script has SLURM_NTASKS too, but only srun sets this
 	case os.Getenv("RANK") != "":
-		p.Rank, p.Size, p.port = number("RANK"), number("WORLD_SIZE"), number("MASTER_PORT")
-		p.LocalRank, p.LocalSize, p.listener = numberOr("LOCAL_RANK", 0), numberOr("LOCAL_WORLD_SIZE", 1), numberOr(listenerVariable, 0)
+		p.Rank = number("RANK")
+		p.Size = number("WORLD_SIZE")
+		p.port = number("MASTER_PORT")
+		p.LocalRank = numberOr("LOCAL_RANK", 0)
+		p.LocalSize = numberOr("LOCAL_WORLD_SIZE", 1)
+		p.listener = numberOr(listenerVariable, 0)
 		p.alone = p.LocalSize == 1 && (os.Getenv("LOCAL_RANK") == "" || os.Getenv("LOCAL_WORLD_SIZE") != "")
 	case nodes != "" && os.Getenv("SLURM_PTY_PORT") == "": // a shell from `srun --pty` is not the job that it has room for
-		p.Rank, p.LocalRank, p.Size = number("SLURM_PROCID"), number("SLURM_LOCALID"), numberOr("SLURM_STEP_NUM_TASKS", numberOr("SLURM_NTASKS", 1))
+		p.Rank = number("SLURM_PROCID")
+		p.LocalRank = number("SLURM_LOCALID")
+		p.Size = numberOr("SLURM_STEP_NUM_TASKS", numberOr("SLURM_NTASKS", 1))
 		p.LocalSize = max(1, p.Size/max(1, numberOr("SLURM_STEP_NUM_NODES", 1)))
 		p.alone = p.Size == numberOr("SLURM_STEP_NUM_NODES", 1)
 		p.host = cmp.Or(p.host, firstHost(nodes))

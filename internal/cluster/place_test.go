@@ -40,7 +40,8 @@ func TestPlaces(t *testing.T) {
 }
 
 func TestSilentRanksAreNamed(t *testing.T) {
-	now, long := time.Now(), time.Now().Add(-2*lostAfter)
+	now := time.Now()
+	long := time.Now().Add(-2 * lostAfter)
 	w := &watch{place: &Place{Rank: 1, host: "head", port: 7}, store: now, heard: []time.Time{now, long, long, now, {}}}
 	testkit.Fails(t, w.lost(lostAfter), "rank 2 and rank 4 ended")
 	w.store = long

@@ -54,8 +54,10 @@ func (w *watch) listen(store tensor.Store) error {
 			return err
 		}
 		w.mutex.Lock()
-		if w.store = time.Now(); count != w.beats[rank] {
-			w.beats[rank], w.heard[rank] = count, w.store
+		w.store = time.Now()
+		if count != w.beats[rank] {
+			w.beats[rank] = count
+			w.heard[rank] = w.store
 		}
 		w.mutex.Unlock()
 	}

@@ -224,7 +224,8 @@ func fringe(photo image.Image, _ *rand.Rand) image.Image {
 // rain puts drops on the glass, each of which shows its surroundings small and upside down.
 func rain(photo image.Image, random *rand.Rand) image.Image {
 	const drops, radius = 25, 9
-	source, wet := imaging.Clone(photo), imaging.Clone(photo)
+	source := imaging.Clone(photo)
+	wet := imaging.Clone(photo)
 	for range drops {
 		centre := image.Pt(60+random.IntN(130), 60+random.IntN(130))
 		for y := -radius; y <= radius; y++ {

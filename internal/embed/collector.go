@@ -63,9 +63,10 @@ func (c *collector) flush(ctx context.Context) error {
 	var pooled []model.Pooled
 	err := c.worker.do(ctx, func() (err error) {
 		pooled, err = c.Model.Pool(c.features)
-		if err == nil && c.stream != nil {
-			pooled[0], err = c.stream.Finish()
+		if err != nil || c.stream == nil {
+			return err
 		}
+		pooled[0], err = c.stream.Finish()
 		return err
 	})
 	if err != nil {
@@ -80,7 +81,9 @@ func (c *collector) flush(ctx context.Context) error {
 			return err
 		}
 	}
-	c.waiting, c.features, c.stream = nil, nil, nil
+	c.waiting = nil
+	c.features = nil
+	c.stream = nil
 	c.held = 0
 	return nil
 }

@@ -16,7 +16,8 @@ func pooledEvidence(t *model.Threshold, all []Evidence, weight func(i int) float
 	if len(all) == 1 {
 		return all[0]
 	}
-	mean, margin := make([]float32, len(all[0].Vector)), 0.0
+	mean := make([]float32, len(all[0].Vector))
+	margin := 0.0
 	for i, one := range all {
 		margin += weight(i) * one.Margin
 		for d, value := range one.Vector {

@@ -30,7 +30,8 @@ type Judge struct {
 
 // NewJudge returns a judge, which needs Close. Nobody else may use the model during its calls.
 func NewJudge(m *model.Model, alignment load.Alignment, detector *detect.Detector, video config.Video) *Judge {
-	alignment.Finder, alignment.Rated = detector, true
+	alignment.Finder = detector
+	alignment.Rated = true
 	j := &Judge{Pipeline: Pipeline{Model: m, Loader: load.New(m.Input, alignment, 0), worker: newWorker(m)}}
 	j.Videos = Videos{Detector: detector, Settings: video, judge: j}
 	j.Identity = sync.OnceValues(func() (identity string, err error) {
@@ -173,7 +174,8 @@ func (j *Judge) ofTrack(ctx context.Context, track videoTrack) (Subject, error) 
 	subject, unusable := subjectOf(embedding)
 	subject.Set = data.Set{} // a long video has too many frames to keep
 	subject.Skipped = nil    // any video has some poor frames, and they are not the user's files
-	subject.Box, subject.Seconds = &track.Box, &[2]float64{track.Start, track.End}
+	subject.Box = &track.Box
+	subject.Seconds = &[2]float64{track.Start, track.End}
 	return subject, cmp.Or(err, unusable)
 }
 

@@ -50,11 +50,13 @@ func (p Pipeline) frames(ctx context.Context, count int, shotAt func(i int) data
 			shots[i] = shotAt(first + i)
 		}
 		frames, err := p.ratedFrames(ctx, shots)
-		for i := 0; err == nil && i < len(frames); i++ {
-			err = visit(first+i, frames[i])
-		}
 		if err != nil {
 			return err
+		}
+		for i, f := range frames {
+			if err := visit(first+i, f); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -128,7 +130,11 @@ func (p Pipeline) compute(ctx context.Context, pixels []byte, failures []error) 
 		}
 	}
 	parts, err := cluster.AllGather(p.Group, own)
-	features, failures = nil, nil
+	if err != nil {
+		return nil, nil, err
+	}
+	var allFeatures [][]float32
+	var allFailures []error
 	for _, part := range parts {
 		if part.Stopping {
 			return nil, nil, context.Canceled
@@ -137,9 +143,10 @@ func (p Pipeline) compute(ctx context.Context, pixels []byte, failures []error) 
 		for i, text := range part.Failures {
 			texts[i] = errors.New(text)
 		}
-		features, failures = append(features, part.Features...), append(failures, texts...)
+		allFeatures = append(allFeatures, part.Features...)
+		allFailures = append(allFailures, texts...)
 	}
-	return features, failures, err
+	return allFeatures, allFailures, nil
 }
 
 // AllFeatures returns the features of every shot, and fails if one is unreadable.
@@ -166,7 +173,8 @@ type Embedding struct {
 
 // Embed calls visit for each set in order. Without weights, the memory that it needs does not grow with a set's length.
 func (p Pipeline) Embed(ctx context.Context, sets []data.Set, withWeights bool, visit func(Embedding) error) error {
-	ends, total := make([]int, len(sets)), 0
+	ends := make([]int, len(sets))
+	total := 0
 	for i, set := range sets {
 		if len(set.Photos) == 0 {
 			return fmt.Errorf("%s has no frames", set.Name)

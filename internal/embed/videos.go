@@ -1,7 +1,6 @@
 package embed
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -121,7 +120,8 @@ func (v Videos) WithFrames(ctx context.Context, photos []data.Photo) (all []data
 		main, _, err := v.mainTrack(ctx, photo)
 		if fault.IsFatal(err) {
 			return nil, nil, err
-		} else if err != nil {
+		}
+		if err != nil {
 			skipped = append(skipped, fault.Unreadable{Path: photo.Path, Cause: err})
 		}
 		all = append(all, main.photos...)
@@ -136,7 +136,8 @@ func (v Videos) setsWithFrames(ctx context.Context, sets []data.Set) (all []data
 			tracks, err := v.trackSets(ctx, set.Photos[0])
 			if fault.IsFatal(err) {
 				return nil, nil, err
-			} else if err != nil {
+			}
+			if err != nil {
 				skipped = append(skipped, fault.Unreadable{Path: set.Name, Cause: err})
 			}
 			all = append(all, tracks...)
@@ -161,8 +162,11 @@ func (v Videos) trackSets(ctx context.Context, video data.Photo) (sets []data.Se
 		tracks = append(tracks, track)
 		return nil
 	})
-	if err != nil || len(tracks) == 0 {
-		return nil, cmp.Or(err, detect.ErrNoFace)
+	if err != nil {
+		return nil, err
+	}
+	if len(tracks) == 0 {
+		return nil, detect.ErrNoFace
 	}
 	slices.SortFunc(tracks, func(a, b videoTrack) int { return a.Number - b.Number })
 	for _, track := range tracks {
@@ -177,13 +181,13 @@ func (v Videos) PeopleWithFrames(ctx context.Context, people data.People, maxUnr
 	if people.ArePacked() {
 		return people, nil, nil
 	}
-	withFrames := slices.Clone(people)
+	cut := slices.Clone(people)
 	skippedByPerson := make([][]error, len(people))
 	bar := display.Start("tracking", 0, len(people))
 	defer bar.Close()
 	err := parallel.For(len(people), func(i int) (err error) {
-		withFrames[i].Photos, skippedByPerson[i], err = v.WithFrames(ctx, people[i].Photos)
-		bar.Advance(1, len(withFrames[i].Photos))
+		cut[i].Photos, skippedByPerson[i], err = v.WithFrames(ctx, people[i].Photos)
+		bar.Advance(1, len(cut[i].Photos))
 		return err
 	})
 	if err != nil {
@@ -194,5 +198,5 @@ func (v Videos) PeopleWithFrames(ctx context.Context, people data.People, maxUnr
 		return nil, nil, err
 	}
 	fault.WarnSkipped(skipped)
-	return withFrames.Filter(func(p data.Person) bool { return len(p.Photos) > 0 }), skipped, nil
+	return cut.Filter(func(p data.Person) bool { return len(p.Photos) > 0 }), skipped, nil
 }

@@ -59,10 +59,12 @@ func (w *worker) serve() {
 
 func (w *worker) compute(first request) {
 	// Each size of batch needs kernels of its own, so only powers of two are used.
-	requests, pixels := []request{first}, append([]byte(nil), first.crop...)
+	requests := []request{first}
+	pixels := append([]byte(nil), first.crop...)
 	for size := min(1<<(bits.Len(uint(len(w.crops)+1))-1), largestBatch); len(requests) < size; {
 		next := <-w.crops
-		requests, pixels = append(requests, next), append(pixels, next.crop...)
+		requests = append(requests, next)
+		pixels = append(pixels, next.crop...)
 	}
 	features, err := w.model.FrameFeatures(pixels, false)
 	for i, r := range requests {
@@ -96,9 +98,10 @@ func (w *worker) features(ctx context.Context, crops [][]byte) (all [][]float32,
 	for range crops {
 		select {
 		case r := <-replies:
-			if all = append(all, r.features); r.err != nil {
+			if r.err != nil {
 				return nil, r.err
 			}
+			all = append(all, r.features)
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-w.stopped:

@@ -30,7 +30,8 @@ func For(count int, work func(i int) error) error {
 // Ahead yields produce(first) … produce(end−1) in order, and keeps a few ready before they are needed.
 func Ahead[T any](first, end int, produce func(i int) T) iter.Seq2[int, T] {
 	return func(yield func(int, T) bool) {
-		ready, stop := make(chan T, 2), make(chan struct{})
+		ready := make(chan T, 2)
+		stop := make(chan struct{})
 		go func() {
 			defer close(ready)
 			for i := first; i < end; i++ {

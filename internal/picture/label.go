@@ -35,7 +35,8 @@ func Labelled(photo image.Image, labels []Label) (image.Image, error) {
 	}
 	for _, label := range labels {
 		ink := image.NewUniform(map[bool]color.NRGBA{true: {0, 140, 70, 255}, false: {190, 90, 0, 255}}[label.Known])
-		b, line := label.Box, max(1, size/7)
+		b := label.Box
+		line := max(1, size/7)
 		inner := image.Rect(int(b.X), int(b.Y), int(b.X+b.Width), int(b.Y+b.Height))
 		outer := inner.Inset(-line)
 		caption := image.Rect(0, 0, font.MeasureString(letters, label.Text).Ceil()+size/2, size*7/5)

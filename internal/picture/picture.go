@@ -25,7 +25,8 @@ func Rectification(m *model.Model, crops []byte) (image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	size, faces := m.Input, len(corners)
+	size := m.Input
+	faces := len(corners)
 	tile := image.Pt(tileHeight*size.Width/size.Height, tileHeight)
 	across := max(1, int(math.Round(math.Sqrt(float64(faces)/3))))
 	step := image.Pt(3*(tile.X+gap)+3*gap, tile.Y+gap)

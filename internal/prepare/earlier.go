@@ -46,7 +46,8 @@ func (j Job) clearOutdated(found listing, log *journal) (removed int, err error)
 // The crops of other inputs stay. Without force, one whose name a new file would take is an error.
 func (found listing) outdated(done map[string]entry, force bool) (entries []entry, err error) {
 	byCrop := map[string]source{}
-	origins, stamps := map[string]bool{}, map[string]bool{}
+	origins := map[string]bool{}
+	stamps := map[string]bool{}
 	for _, s := range found.sources {
 		byCrop[cropName(s.Name)] = s
 		origins[s.origin] = true

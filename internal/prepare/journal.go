@@ -130,9 +130,10 @@ func (j *journal) note(e entry) {
 func (j *journal) add(e entry) error {
 	j.note(e)
 	line, err := json.Marshal(e)
-	if err == nil {
-		_, err = j.file.Write(append([]byte("\n"), line...))
+	if err != nil {
+		return err
 	}
+	_, err = j.file.Write(append([]byte("\n"), line...))
 	return err
 }
 

@@ -35,7 +35,8 @@ func (r *Rating) add(flaw float64, cause string) {
 	const mostFlaws = 0.7 // past this, so few genuine pairs would pass that "different" would mean nothing
 	r.flaws += max(flaw, 0)
 	if flaw > r.worst {
-		r.worst, r.worstCause = flaw, cause
+		r.worst = flaw
+		r.worstCause = cause
 	}
 	r.refuseIf(r.flaws > mostFlaws, r.worstCause)
 }

@@ -64,37 +64,48 @@ var plainTicks = plot.TickerFunc(func(low, high float64) []plot.Tick {
 
 func (c Chart) writeSVG(w io.Writer) error {
 	p := plot.New()
-	p.X.Label.Text, p.Y.Label.Text, p.Legend.Top = c.X, c.Y, !c.Rising
+	p.X.Label.Text = c.X
+	p.Y.Label.Text = c.Y
+	p.Legend.Top = !c.Rising
 	for _, style := range []*draw.TextStyle{&p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &p.Legend.TextStyle} {
 		style.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
 	}
 	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 228}, color.Gray{Y: 228}
+	grid.Vertical.Color = color.Gray{Y: 228}
+	grid.Horizontal.Color = color.Gray{Y: 228}
 	p.Add(grid)
 	for i, series := range c.Series {
 		line, points, err := plotter.NewLinePoints(series.Points)
 		if err != nil {
 			return err
 		}
-		line.Color, line.Width = plotutil.DarkColors[(i+2)%len(plotutil.DarkColors)], 1.5
+		line.Color = plotutil.DarkColors[(i+2)%len(plotutil.DarkColors)]
+		line.Width = 1.5
 		line.Dashes = plotutil.Dashes(i / len(plotutil.DarkColors))
-		points.Color, points.Shape, points.Radius = line.Color, draw.CircleGlyph{}, 2
-		if p.Add(line); len(series.Points) != 2 && len(series.Points) <= 20 {
+		points.Color = line.Color
+		points.Shape = draw.CircleGlyph{}
+		points.Radius = 2
+		p.Add(line)
+		if len(series.Points) != 2 && len(series.Points) <= 20 {
 			p.Add(points)
 		}
 		if series.Name != "" {
 			p.Legend.Add(series.Name, line)
 		}
 	}
-	if p.X.Tick.Marker, p.Y.Tick.Marker = plainTicks, plainTicks; c.Crowded {
+	p.X.Tick.Marker = plainTicks
+	p.Y.Tick.Marker = plainTicks
+	if c.Crowded {
 		p.Y.Max *= 1.3
 	}
 	if c.LogX && p.X.Min < p.X.Max {
-		p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
+		p.X.Scale = plot.LogScale{}
+		p.X.Tick.Marker = plot.LogTicks{Prec: -1}
 	}
 	canvas, err := p.WriterTo(14*vg.Centimeter, 8.5*vg.Centimeter, "svg")
-	if err == nil {
-		_, err = canvas.WriteTo(w)
+	if err != nil {
+		return err
 	}
+	_, err = canvas.WriteTo(w)
 	return err
 }

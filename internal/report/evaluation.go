@@ -68,7 +68,8 @@ func scoreChart(test eval.Test, result *eval.Result) Chart {
 		tar, far := curve.Rates(point)
 		tarBefore, farBefore := curve.Rates(curve[i])
 		bin := int((point.Threshold - low) / (high - low) * bins)
-		genuine[bin], impostors[bin] = genuine[bin]+100*(tar-tarBefore), impostors[bin]+100*(far-farBefore)
+		genuine[bin] += 100 * (tar - tarBefore)
+		impostors[bin] += 100 * (far - farBefore)
 	}
 	chart := Chart{Caption: "Scores", X: "score", Y: "share of pairs, %", Crowded: true}
 	for edge := range 2 * bins {
@@ -76,9 +77,11 @@ func scoreChart(test eval.Test, result *eval.Result) Chart {
 		chart.Add("same person", score, genuine[edge/2])
 		chart.Add("different people", score, impostors[edge/2])
 	}
-	name, threshold := "threshold for FAR 1e-2 here", curve.At(1e-2).Threshold
+	name := "threshold for FAR 1e-2 here"
+	threshold := curve.At(1e-2).Threshold
 	if stored := test.Model.Threshold; stored != nil {
-		name, threshold = fmt.Sprintf("the model's threshold, FAR %g", stored.FAR), stored.Score
+		name = fmt.Sprintf("the model's threshold, FAR %g", stored.FAR)
+		threshold = stored.Score
 	} else if !curve.CanMeasure(1e-2) {
 		return chart
 	}
@@ -149,13 +152,15 @@ func (e evidence) addWeights(weights [][]float32) {
 			order[i] = i
 		}
 		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(frames[b], frames[a]) })
-		section, count := Section{Title: "Frame weights", Note: e.benchmark.Items[item].Name}, min(len(frames), mostFrames)
+		section := Section{Title: "Frame weights", Note: e.benchmark.Items[item].Name}
+		count := min(len(frames), mostFrames)
 		for i := range count {
 			frame := order[i*(len(order)-1)/(count-1)]
 			section.Figures = append(section.Figures, Figure{e.faces(e.shot(item, frame)), "frames", fmt.Sprintf("%.1f%%", 100*frames[frame])})
 		}
 		e.Add(section)
-		shown, item = shown+1, item+len(weights)/mostSets
+		shown++
+		item += len(weights) / mostSets
 	}
 }
 

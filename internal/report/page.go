@@ -56,7 +56,8 @@ func (p *Page) Add(section Section) {
 
 // AddSettings lists settings by their dotted keys.
 func (p *Page) AddSettings(settings any) {
-	section, flat := Section{Title: "Settings", Folded: true}, config.Flatten(settings)
+	section := Section{Title: "Settings", Folded: true}
+	flat := config.Flatten(settings)
 	for _, key := range slices.Sorted(maps.Keys(flat)) {
 		section.Rows = append(section.Rows, []string{key, fmt.Sprint(flat[key])})
 	}

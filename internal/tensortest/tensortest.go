@@ -50,11 +50,14 @@ func Disturb(s *tensor.Scope, weights *nn.Weights, deviation float64) {
 // CheckGradient compares the gradient of a scalar function with central differences of the given step.
 func CheckGradient(t rapid.TB, s *tensor.Scope, at tensor.Tensor, step, tolerance float64, f func(x tensor.Tensor) tensor.Tensor) {
 	t.Helper()
-	values, shape := at.Floats(s), at.Shape()
+	values := at.Floats(s)
+	shape := at.Shape()
 	x := s.Floats(values, shape...)
 	x.SetTrainable(s, true)
 	f(x).Backward(s)
-	gradient, differences, largest := x.Grad(s).Floats(s), make([]float32, len(values)), 0.0
+	gradient := x.Grad(s).Floats(s)
+	differences := make([]float32, len(values))
+	largest := 0.0
 	for i := range values {
 		moved := func(by float64) float64 {
 			shifted := slices.Clone(values)

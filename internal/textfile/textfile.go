@@ -68,10 +68,13 @@ func (r Row) Number(field int) (float64, error) {
 // Int reads a field as a whole number.
 func (r Row) Int(field int) (int, error) {
 	value, err := r.Number(field)
-	if err == nil && (value != math.Trunc(value) || math.Abs(value) > 1<<53) {
-		err = r.Errorf("field %d is %q, which is not a whole number", field+1, r.Fields[field])
+	if err != nil {
+		return 0, err
 	}
-	return int(value), err
+	if value != math.Trunc(value) || math.Abs(value) > 1<<53 {
+		return 0, r.Errorf("field %d is %q, which is not a whole number", field+1, r.Fields[field])
+	}
+	return int(value), nil
 }
 
 // IsHeading reports whether a row could be a title or a header, and not data with a slip in it: it has hardly a number.
@@ -181,7 +184,9 @@ func findSeparator(text string) rune {
 func split(line string, separator rune) (fields []string, err error) {
 	if strings.Contains(line, `"`) {
 		reader := csv.NewReader(strings.NewReader(line))
-		reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = separator, true, separator != '\t'
+		reader.Comma = separator
+		reader.LazyQuotes = true
+		reader.TrimLeadingSpace = separator != '\t'
 		if fields, err = reader.Read(); err != nil {
 			return nil, err
 		}

@@ -197,7 +197,9 @@ func (s Study) trial(ctx context.Context, job train.Job, variant Variant, row *R
 		MaxUnreadable: job.Settings.Data.MaxUnreadable,
 	}
 	if variant.Sets || m.Card.Aggregator.Name != "mean" {
-		test.Clips, test.Mirror, row.On = new(align.Mild), false, "clips"
+		test.Clips = new(align.Mild)
+		test.Mirror = false
+		row.On = "clips"
 	}
 	benchmark := protocol.AllPairs(s.Test)
 	for level, noise := range Noises {

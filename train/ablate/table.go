@@ -37,13 +37,16 @@ func newRow(variant Variant) Row {
 }
 
 func (r *Row) add(level int, result *eval.Result, spread *eval.Spread) error {
-	tar, l := result.TARAtFAR["1e-2"], &r.Levels[level]
+	tar := result.TARAtFAR["1e-2"]
+	l := &r.Levels[level]
 	if tar == nil {
 		return errors.New("the test photos are too few to measure FAR 1e-2")
 	}
-	l.TAR, r.SeenPeople = append(l.TAR, *tar), result.SeenPeople
+	l.TAR = append(l.TAR, *tar)
+	r.SeenPeople = result.SeenPeople
 	if spread != nil {
-		l.Before, l.After = append(l.Before, spread.Before), append(l.After, spread.After)
+		l.Before = append(l.Before, spread.Before)
+		l.After = append(l.After, spread.After)
 	}
 	return nil
 }
@@ -67,14 +70,16 @@ func Tables(rows []Row) []report.Section {
 	rates := report.Section{Title: "TAR at FAR 1e-2, %", Note: "The mean and deviation over seeds, on all pairs of the test people.", Header: header}
 	spreads := report.Section{Title: "Landmark spread, % of the eye distance", Note: "Before and after rectification.", Header: header}
 	for _, row := range rows {
-		rate, spread := []string{row.Variant, row.On}, []string{row.Variant, row.On}
+		rate := []string{row.Variant, row.On}
+		spread := []string{row.Variant, row.On}
 		for _, level := range row.Levels {
 			rate = append(rate, meanAndDeviation(level.TAR))
 			if level.After != nil {
 				spread = append(spread, fmt.Sprintf("%.1f → %.1f", 100*stat.Mean(level.Before, nil), 100*stat.Mean(level.After, nil)))
 			}
 		}
-		if rates.Rows = append(rates.Rows, rate); len(spread) == len(header) {
+		rates.Rows = append(rates.Rows, rate)
+		if len(spread) == len(header) {
 			spreads.Rows = append(spreads.Rows, spread)
 		}
 	}
@@ -99,7 +104,8 @@ func warningsOf(rows []Row) (warnings []string) {
 // newPage is the report of a study.
 func newPage(folder string, rows []Row, settings *config.Settings) *report.Page {
 	page := &report.Page{Title: "Ablation " + folder, Headline: "Every run failed", Warnings: warningsOf(rows)}
-	charts, best := map[string]*report.Chart{}, -1.0
+	charts := map[string]*report.Chart{}
+	best := -1.0
 	for _, on := range []string{"photos", "clips"} {
 		charts[on] = &report.Chart{Caption: "On " + on, X: "landmark noise", Y: "TAR at FAR 1e-2, %"}
 	}
@@ -113,7 +119,8 @@ func newPage(folder string, rows []Row, settings *config.Settings) *report.Page 
 			overall += stat.Mean(level.TAR, nil) / float64(len(row.Levels))
 		}
 		if row.On == rows[0].On && overall > best {
-			best, page.Headline = overall, fmt.Sprintf("Best on %s: %s, with a mean TAR of %s", row.On, row.Variant, eval.Percent(overall))
+			best = overall
+			page.Headline = fmt.Sprintf("Best on %s: %s, with a mean TAR of %s", row.On, row.Variant, eval.Percent(overall))
 		}
 	}
 	tables := Tables(rows)
