@@ -5,7 +5,7 @@ linters:
   settings:
     errcheck:
       # Printing to the terminal, and closing what was only read.
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (net.Conn).Close, (net.Listener).Close, (*github.com/google/renameio/v2.PendingFile).Cleanup]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, (net.Conn).Close, (net.Listener).Close, (*net.TCPListener).Close, (*github.com/google/renameio/v2.PendingFile).Cleanup]
     gocritic:
       disabled-checks: [ifElseChain]
   exclusions:

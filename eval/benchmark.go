@@ -42,8 +42,8 @@ type Pair struct {
 	Same bool
 }
 
-// SeenBy counts the people whose names are among those that a model was trained on.
-func (b *Benchmark) SeenBy(m *model.Model) int {
+// seenBy counts the people whose names are among those that a model was trained on.
+func (b *Benchmark) seenBy(m *model.Model) int {
 	names := make([]string, len(b.Items))
 	for i, item := range b.Items {
 		names[i] = item.Person

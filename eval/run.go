@@ -154,7 +154,7 @@ func (r *run) score(ctx context.Context, pooling Pooling) (*Result, error) {
 	}
 	result := &Result{
 		Pooling: pooling, Mirror: r.Mirror, LandmarkNoise: r.LandmarkNoise, Images: r.images, Items: len(r.Items),
-		Undetected: r.Loader.Undetected(), SeenPeople: r.SeenBy(r.Model), Note: r.Note, Benchmark: r.Benchmark, Weights: weights,
+		Undetected: r.Loader.Undetected(), SeenPeople: r.seenBy(r.Model), Note: r.Note, Benchmark: r.Benchmark, Weights: weights,
 	}
 	for _, failure := range r.skipped {
 		result.Skipped = append(result.Skipped, failure.Error())

@@ -19,7 +19,7 @@ type Calibration struct {
 
 // Calibrate finds the threshold over all pairs of a benchmark's items, and saves it in the file that the model was built from.
 func (t Test) Calibrate(ctx context.Context, file *model.File, benchmark Benchmark, c Calibration) (*model.Threshold, error) {
-	if seen := benchmark.SeenBy(t.Model); seen > 0 && !c.Force {
+	if seen := benchmark.seenBy(t.Model); seen > 0 && !c.Force {
 		return nil, fmt.Errorf("%d of these people have the names of people that the model was trained on, which would make the threshold too lax: "+
 			"leave them out with --people, or use --force if only the names are the same", seen)
 	}

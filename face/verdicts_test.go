@@ -34,10 +34,10 @@ func newGallery(t *testing.T, r *face.Recognizer) *gallery.Gallery {
 	return g
 }
 
-func lfwFolder(t *testing.T, person string, numbers ...int) string {
+func folderOfBo(t *testing.T, numbers ...int) string {
 	var photos []data.Photo
 	for _, number := range numbers {
-		photos = append(photos, data.Photo{Path: lfwPath(t, person, number)})
+		photos = append(photos, data.Photo{Path: lfwPath(t, bo, number)})
 	}
 	return folderOf(t, photos)
 }
@@ -106,7 +106,7 @@ func TestAPoorFaceGetsItsCauseAndNoVerdict(t *testing.T) {
 		testkit.Fails(t, r.Enrol(ctx, g, "Bo", identity.Subject), cause)
 	}
 
-	folder := lfwFolder(t, bo, 1, 2)
+	folder := folderOfBo(t, 1, 2)
 	good := testkit.Must(r.EmbedFile(ctx, folder))
 	testkit.OK(t, imaging.Save(spoilt(clean, "blur 6"), filepath.Join(folder, "blurred.png")))
 	withPoor := testkit.Must(r.EmbedFile(ctx, folder))
@@ -139,8 +139,8 @@ func TestTheThresholdFollowsWhatIsCompared(t *testing.T) {
 	r := public(t)
 	ctx := t.Context()
 	photo := testkit.Must(r.Embed(ctx, lfw(t, bo, 1)))
-	few := testkit.Must(r.EmbedFile(ctx, lfwFolder(t, bo, 2, 3)))
-	many := testkit.Must(r.EmbedFile(ctx, lfwFolder(t, bo, 2, 3, 4, 5, 6, 7, 8, 9)))
+	few := testkit.Must(r.EmbedFile(ctx, folderOfBo(t, 2, 3)))
+	many := testkit.Must(r.EmbedFile(ctx, folderOfBo(t, 2, 3, 4, 5, 6, 7, 8, 9)))
 	thresholds := []float64{r.Compare(photo, photo).Threshold, r.Compare(photo, few).Threshold, r.Compare(photo, many).Threshold, r.Compare(many, many).Threshold}
 	if len(slices.Compact(slices.Clone(thresholds))) != 4 || !slices.IsSorted(thresholds) || r.Compare(photo, many).Outcome != face.Same {
 		t.Errorf("the thresholds are %v", thresholds)
@@ -156,7 +156,7 @@ func TestTheThresholdFollowsWhatIsCompared(t *testing.T) {
 func TestMixedPeopleAreRefused(t *testing.T) {
 	r := public(t)
 	ctx := t.Context()
-	folder := lfwFolder(t, bo, 1, 2, 3)
+	folder := folderOfBo(t, 1, 2, 3)
 	testkit.OK(t, os.Symlink(lfwPath(t, cy, 2), filepath.Join(folder, "odd.jpg")))
 	_, err := r.EmbedFile(ctx, folder)
 	testkit.Fails(t, err, "the face in "+filepath.Join(folder, "odd.jpg")+" is not")

@@ -26,7 +26,9 @@ func (s *Scope) Fuses() bool {
 func (s *Scope) fusesOnCPU() bool { return s.device == CPU && s.Fuses() }
 
 // IsFrozen reports whether weights may be prepared for inference, as nothing learns and nothing is traced.
-func (s *Scope) IsFrozen() bool { return !s.mode.Training && !s.mode.Gradients && !s.tracing && !s.plain }
+func (s *Scope) IsFrozen() bool {
+	return !s.mode.Training && !s.mode.Gradients && !s.tracing && !s.plain
+}
 
 func (s *Scope) fusesChannels(images Tensor) bool {
 	if !s.Fuses() {

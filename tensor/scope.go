@@ -113,7 +113,9 @@ func (s *Scope) With(mode Mode, body func(*Scope) Tensor) (result Tensor) {
 func (s *Scope) Nested(body func(*Scope) Tensor) Tensor { return s.With(s.mode, body) }
 
 // WithoutAutocast is Nested in float32.
-func (s *Scope) WithoutAutocast(body func(*Scope) Tensor) Tensor { return s.With(s.mode.WithMixed(false), body) }
+func (s *Scope) WithoutAutocast(body func(*Scope) Tensor) Tensor {
+	return s.With(s.mode.WithMixed(false), body)
+}
 
 // Return hands a tensor of this scope to its parent. Other tensors already outlive it.
 func (s *Scope) Return(t Tensor) Tensor {

@@ -13,8 +13,9 @@ import (
 )
 
 // wantCrops checks the crops below a folder, and that landmarks.csv has a row for each and no other.
-func wantCrops(t *testing.T, folder string, want ...string) {
+func wantCrops(t *testing.T, want ...string) {
 	t.Helper()
+	const folder = "o"
 	landmarks := testkit.Must(data.ReadLandmarks(filepath.Join(folder, "landmarks.csv")))
 	var got []string
 	for _, photo := range testkit.Must(data.FindPeople(folder, "", landmarks)).Photos() {
@@ -55,7 +56,7 @@ func TestPrepareKeepsTheCropsOfOtherInputs(t *testing.T) {
 	succeeds(t, "synth --out dayB --people 1 --photos 1 --seed 1")
 	succeeds(t, "prepare dayA --out o")
 	succeeds(t, "prepare dayB --out o")
-	wantCrops(t, "o", "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg")
+	wantCrops(t, "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg")
 
 	before := contents(t, "o")
 	testkit.Write(t, "dayB/synthetic-0-1/1.jpg", read("dayB/synthetic-1-1/1.jpg"))
@@ -66,7 +67,7 @@ func TestPrepareKeepsTheCropsOfOtherInputs(t *testing.T) {
 		t.Error("a refused command changed a file")
 	}
 	succeeds(t, "prepare dayB --out o --force")
-	wantCrops(t, "o", "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg")
+	wantCrops(t, "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg")
 	if read("o/synthetic-0-1/1.jpg") != read("o/synthetic-1-1/1.jpg") {
 		t.Error("--force did not replace the crop")
 	}
@@ -78,7 +79,7 @@ func TestPrepareFollowsItsInput(t *testing.T) {
 	succeeds(t, "prepare p --out o")
 	testkit.OK(t, os.Rename("p/synthetic-0-1/2.jpg", "p/synthetic-0-2/3.jpg"))
 	succeeds(t, "prepare p --out o", "removed 1 crops", "3 done before")
-	wantCrops(t, "o", "0-1/1.jpg", "0-2/1.jpg", "0-2/2.jpg", "0-2/3.jpg")
+	wantCrops(t, "0-1/1.jpg", "0-2/1.jpg", "0-2/2.jpg", "0-2/3.jpg")
 
 	testkit.OK(t, os.Rename("p", "moved"))
 	succeeds(t, "prepare moved --out o", "4 done before")
@@ -86,7 +87,7 @@ func TestPrepareFollowsItsInput(t *testing.T) {
 	testkit.OK(t, os.Rename("moved/synthetic-0-2/3.jpg", "moved/synthetic-0-2/\xe9.jpg"))
 	succeeds(t, "prepare moved --out o", "removed 2 crops")
 	succeeds(t, "prepare moved --out o", "3 done before")
-	wantCrops(t, "o", "0-2/1.jpg", "0-2/2.jpg", "0-2/\xe9.jpg")
+	wantCrops(t, "0-2/1.jpg", "0-2/2.jpg", "0-2/\xe9.jpg")
 	if len(testkit.Must(filepath.Glob("o/synthetic-*"))) != 1 {
 		t.Error("the folder of a person without crops stays")
 	}

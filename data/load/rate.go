@@ -14,7 +14,7 @@ func (l *Loader) rate(face *align.Face, picture image.Image) error {
 	portrait, eyeDistance := face.Portrait(picture)
 	face.Rating = quality.Rate(portrait, eyeDistance, l.Crop.Height)
 	if face.Rating.Err != nil || !l.alignment.Finder.IsAtHand() {
-		return nil
+		return nil //nolint:nilerr // a poor rating is the face's result
 	}
 	found, err := l.alignment.Finder.Glance(media.ToImage(portrait, quality.Side, quality.Side))
 	inMiddle := align.RoughlyAt(align.ArcFaceTemplate)

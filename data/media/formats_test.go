@@ -128,7 +128,7 @@ func TestPNMOfAnyPixels(t *testing.T) {
 			"P6" + size + "255\r\n" + string(rgb),
 			"P6" + size + "255 " + string(rgb) + "\n",
 			"P6" + size + "65535\n" + string(doubled),
-			"P3" + size + "255\n" + strings.Trim(fmt.Sprint(rgb), "[]"),
+			"P3" + size + "255\n" + strings.Trim(fmt.Sprintf("%d", rgb), "[]"),
 			fmt.Sprintf("P7\nWIDTH %d\nHEIGHT 2\nDEPTH 3\nMAXVAL 255\nTUPLTYPE RGB\nENDHDR\n%s", width, rgb),
 		} {
 			isDarkAndDeep := strings.Contains(content, "65535") && !bytes.ContainsFunc(rgb, func(r rune) bool { return r >= 64 })

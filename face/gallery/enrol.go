@@ -17,22 +17,12 @@ type Entry struct {
 	Margin float64
 }
 
-// UnknownMargin is that of the vectors of format version 1, and of those given to Add.
+// UnknownMargin is that of the vectors of format version 1.
 const UnknownMargin = -1
 
 var toVersion2 = fmt.Sprintf(`
 	ALTER TABLE vectors ADD COLUMN margin REAL NOT NULL DEFAULT %d;
 	PRAGMA user_version = 2;`, UnknownMargin)
-
-// Add is Enrol for vectors of which nothing else is known.
-func (g *Gallery) Add(ctx context.Context, model, name string, vectors ...[]float32) error {
-	entries := make([]Entry, len(vectors))
-	for i, vector := range vectors {
-		entries[i] = Entry{vector, UnknownMargin}
-	}
-	_, err := g.Enrol(ctx, model, name, entries, func([]Entry) error { return nil })
-	return err
-}
 
 // Enrol stores entries of a model under a name, if check accepts them beside those that the name has.
 // It counts the new ones: a vector that is enrolled again is stored once.

@@ -32,12 +32,22 @@ func vector(seed int) []float32 {
 	return values
 }
 
+// enrol adds vectors without margins, and whoever they show.
+func enrol(t *testing.T, g *Gallery, model, name string, vectors ...[]float32) error {
+	entries := make([]Entry, len(vectors))
+	for i, vector := range vectors {
+		entries[i] = Entry{Vector: vector, Margin: UnknownMargin}
+	}
+	_, err := g.Enrol(t.Context(), model, name, entries, func([]Entry) error { return nil })
+	return err
+}
+
 func TestSearchGivesEachPersonsBestAndSeesOthersChanges(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a ?#%20 b")
 	g := create(t, path)
 	other := create(t, path)
 	const sly = `Bo'); DROP TABLE vectors; --`
-	testkit.OK(t, g.Add(t.Context(), "m", "Ann", []float32{0, 1}, []float32{0.6, 0.8}, []float32{0, 1}))
+	testkit.OK(t, enrol(t, g, "m", "Ann", []float32{0, 1}, []float32{0.6, 0.8}, []float32{0, 1}))
 	search := func(want ...Match) {
 		t.Helper()
 		if got, _, err := g.Search(t.Context(), "m", []float32{1, 0}, 2); err != nil || !slices.Equal(got, want) {
@@ -45,20 +55,20 @@ func TestSearchGivesEachPersonsBestAndSeesOthersChanges(t *testing.T) {
 		}
 	}
 	search(Match{"Ann", 0.6, UnknownMargin})
-	testkit.OK(t, other.Add(t.Context(), "m", sly, []float32{1, 0}))
+	testkit.OK(t, enrol(t, other, "m", sly, []float32{1, 0}))
 	search(Match{sly, 1, UnknownMargin}, Match{"Ann", 0.6, UnknownMargin})
 	if got := testkit.Must(g.List(t.Context())); !slices.Equal(got, []Person{{"Ann", 2}, {sly, 1}}) {
 		t.Errorf("got %v", got)
 	}
-	testkit.Fails(t, g.Add(t.Context(), "n", "Cy", []float32{1, 0}), "another model")
-	testkit.Fails(t, g.Add(t.Context(), "m", "Unknown", []float32{1, 0}), "cannot be a name")
+	testkit.Fails(t, enrol(t, g, "n", "Cy", []float32{1, 0}), "another model")
+	testkit.Fails(t, enrol(t, g, "m", "Unknown", []float32{1, 0}), "cannot be a name")
 }
 
 func TestRemovalErases(t *testing.T) {
 	folder := t.TempDir()
 	g := create(t, filepath.Join(folder, "g"))
 	for i := range 60 {
-		testkit.OK(t, g.Add(t.Context(), "m", []string{"Kept", "Forgotten"}[i%2], vector(i)))
+		testkit.OK(t, enrol(t, g, "m", []string{"Kept", "Forgotten"}[i%2], vector(i)))
 	}
 	holds := func(text []byte) bool { return bytes.Contains(testkit.Must(os.ReadFile(g.path)), text) }
 	piece := testkit.Must(binary.Append(nil, binary.LittleEndian, vector(31)[:4]))
@@ -88,7 +98,7 @@ func TestWritersThatAreKilledLeaveWholeChanges(t *testing.T) {
 	const variable = "ENROL_FOREVER_IN"
 	if path := os.Getenv(variable); path != "" {
 		for g, i := create(t, path), 0; ; i++ {
-			testkit.OK(t, g.Add(t.Context(), "m", fmt.Sprint(os.Getpid(), "-", i), vector(1), vector(2), vector(3)))
+			testkit.OK(t, enrol(t, g, "m", fmt.Sprint(os.Getpid(), "-", i), vector(1), vector(2), vector(3)))
 			fmt.Print(".")
 		}
 	}

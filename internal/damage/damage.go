@@ -56,7 +56,7 @@ var Further = []Kind{
 	{"speckled", speckle(0.08)},
 	{"posterised", curve(func(level float64) float64 { return 64*math.Floor(level/64) + 32 })},
 	{"negative", curve(func(level float64) float64 { return 255 - level })},
-	{"harsh light", curve(func(level float64) float64 { return 255 * math.Pow(level/255, 3) })},
+	{"harsh light", curve(cubed)},
 	{"striped", stripes},
 	{"doubled", resample(func(x, y int, at sampler) float64 { return (at(x-5, y-3) + at(x+5, y+3)) / 2 })},
 	{"rippled", resample(func(x, y int, at sampler) float64 { return at(x+int(5*math.Sin(float64(y)/4)), y) })},
@@ -242,4 +242,9 @@ func rain(photo image.Image, random *rand.Rand) image.Image {
 // closeUp leaves a square of 1.8 eye distances.
 func closeUp(photo image.Image, _ *rand.Rand) image.Image {
 	return imaging.Resize(imaging.Crop(photo, image.Rect(87, 97, 163, 173)), 160, 160, imaging.Linear)
+}
+
+func cubed(level float64) float64 {
+	share := level / 255
+	return 255 * (share * share * share)
 }

@@ -29,7 +29,7 @@ func (c *collector) add(ctx context.Context, set data.Set, position int, f frame
 	current := &c.waiting[last]
 	if f.err != nil {
 		current.Skipped = append(current.Skipped, f.err)
-		return nil
+		return nil //nolint:nilerr // the set goes on without this frame
 	}
 	if c.withWeights {
 		current.Used = append(current.Used, position)

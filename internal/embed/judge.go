@@ -136,7 +136,7 @@ func (j *Judge) ofFolder(ctx context.Context, files data.Set) (Subject, error) {
 			return Subject{}, err
 		}
 	}
-	embedding.Skipped = append(skipped, embedding.skippedFiles()...)
+	embedding.Skipped = slices.Concat(skipped, embedding.skippedFiles())
 	if len(embedding.Used) == 0 {
 		embedding.Err = fmt.Errorf("nothing in it gave a face to judge; first, %w", mostTelling(embedding.Skipped))
 		embedding.Skipped = nil
