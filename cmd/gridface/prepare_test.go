@@ -13,12 +13,14 @@ import (
 )
 
 // wantCrops checks the crops below a folder, and that landmarks.csv has a row for each and no other.
-func wantCrops(t *testing.T, folder string, want ...string) {
+func wantCrops(t *testing.T, want ...string) {
 	t.Helper()
+	const folder = "o"
 	landmarks := testkit.Must(data.ReadLandmarks(filepath.Join(folder, "landmarks.csv")))
 	var got []string
 	for _, photo := range testkit.Must(data.FindPeople(folder, "", landmarks)).Photos() {
-		if got = append(got, strings.TrimPrefix(photo.Name, "synthetic-")); photo.Landmarks == nil {
+		got = append(got, strings.TrimPrefix(photo.Name, "synthetic-"))
+		if photo.Landmarks == nil {
 			t.Errorf("%s has no landmarks", photo.Path)
 		}
 	}
@@ -54,7 +56,7 @@ func TestPrepareKeepsTheCropsOfOtherInputs(t *testing.T) {
 	succeeds(t, "synth --out dayB --people 1 --photos 1 --seed 1")
 	succeeds(t, "prepare dayA --out o")
 	succeeds(t, "prepare dayB --out o")
-	wantCrops(t, "o", "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg")
+	wantCrops(t, "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg")
 
 	before := contents(t, "o")
 	testkit.Write(t, "dayB/synthetic-0-1/1.jpg", read("dayB/synthetic-1-1/1.jpg"))
@@ -65,7 +67,8 @@ func TestPrepareKeepsTheCropsOfOtherInputs(t *testing.T) {
 		t.Error("a refused command changed a file")
 	}
 	succeeds(t, "prepare dayB --out o --force")
-	if wantCrops(t, "o", "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg"); read("o/synthetic-0-1/1.jpg") != read("o/synthetic-1-1/1.jpg") {
+	wantCrops(t, "0-1/1.jpg", "0-1/2.jpg", "1-1/1.jpg")
+	if read("o/synthetic-0-1/1.jpg") != read("o/synthetic-1-1/1.jpg") {
 		t.Error("--force did not replace the crop")
 	}
 }
@@ -76,7 +79,7 @@ func TestPrepareFollowsItsInput(t *testing.T) {
 	succeeds(t, "prepare p --out o")
 	testkit.OK(t, os.Rename("p/synthetic-0-1/2.jpg", "p/synthetic-0-2/3.jpg"))
 	succeeds(t, "prepare p --out o", "removed 1 crops", "3 done before")
-	wantCrops(t, "o", "0-1/1.jpg", "0-2/1.jpg", "0-2/2.jpg", "0-2/3.jpg")
+	wantCrops(t, "0-1/1.jpg", "0-2/1.jpg", "0-2/2.jpg", "0-2/3.jpg")
 
 	testkit.OK(t, os.Rename("p", "moved"))
 	succeeds(t, "prepare moved --out o", "4 done before")
@@ -84,7 +87,8 @@ func TestPrepareFollowsItsInput(t *testing.T) {
 	testkit.OK(t, os.Rename("moved/synthetic-0-2/3.jpg", "moved/synthetic-0-2/\xe9.jpg"))
 	succeeds(t, "prepare moved --out o", "removed 2 crops")
 	succeeds(t, "prepare moved --out o", "3 done before")
-	if wantCrops(t, "o", "0-2/1.jpg", "0-2/2.jpg", "0-2/\xe9.jpg"); len(testkit.Must(filepath.Glob("o/synthetic-*"))) != 1 {
+	wantCrops(t, "0-2/1.jpg", "0-2/2.jpg", "0-2/\xe9.jpg")
+	if len(testkit.Must(filepath.Glob("o/synthetic-*"))) != 1 {
 		t.Error("the folder of a person without crops stays")
 	}
 }

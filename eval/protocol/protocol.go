@@ -2,12 +2,16 @@
 package protocol
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gridface/gridface/internal/embed"
+	"github.com/gridface/gridface/internal/progress"
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/eval"
@@ -21,8 +25,12 @@ type Source struct {
 	Gallery, Probes string // lists of images, for lfw-identification
 	People          string
 	Landmarks       *data.LandmarkTable
-	CutVideos       func(data.People) (data.People, error) // into frames; may be nil
-	Singly          bool                                   // compare a sub-folder's photos one by one, not as a set
+	Singly          bool // compare a sub-folder's photos one by one, not as a set
+
+	// The protocols that take a folder of people cut its videos into frames, unless Videos is nil.
+	Videos        *embed.Videos
+	MaxUnreadable float64
+	Progress      progress.Display
 }
 
 type reader struct {
@@ -48,7 +56,7 @@ var readers = map[string]reader{
 func Names() []string { return slices.Sorted(maps.Keys(readers)) }
 
 // Read lists a benchmark's images and tests, and checks that the images exist.
-func Read(name string, source Source) (eval.Benchmark, error) {
+func Read(ctx context.Context, name string, source Source) (eval.Benchmark, error) {
 	r, known := readers[strings.ToLower(name)]
 	if !known {
 		return eval.Benchmark{}, fmt.Errorf("unknown protocol %q: choose from %s", name, strings.Join(Names(), ", "))
@@ -60,33 +68,37 @@ func Read(name string, source Source) (eval.Benchmark, error) {
 			return eval.Benchmark{}, fmt.Errorf("the protocol %s has no use for --%s", name, flag)
 		}
 	}
-	b := newBuilder(source)
 	if _, err := os.Stat(source.Data); err != nil {
-		return b.Benchmark, err
+		return eval.Benchmark{}, err
 	}
-	err := r.read(b)
+	b := newBuilder(ctx, source)
+	if err := r.read(b); err != nil {
+		return eval.Benchmark{}, err
+	}
 	source.Landmarks.Attach(b.Photos)
 	for i := range b.Photos {
 		b.Photos[i].Central = !b.Skippable
 	}
-	return b.Benchmark, err
+	return b.Benchmark, nil
 }
 
 // builder collects photos and items, each once.
 type builder struct {
 	Source
 	eval.Benchmark
+	ctx             context.Context // of the one call that the builder serves
 	photoAt, itemAt map[string]int
 }
 
-func newBuilder(source Source) *builder {
-	return &builder{Source: source, photoAt: map[string]int{}, itemAt: map[string]int{}}
+func newBuilder(ctx context.Context, source Source) *builder {
+	return &builder{Source: source, ctx: ctx, photoAt: map[string]int{}, itemAt: map[string]int{}}
 }
 
 // photo adds a photo unless its key is known.
 func (b *builder) photo(key string, photo data.Photo) int {
 	if _, known := b.photoAt[key]; !known {
-		b.photoAt[key], b.Photos = len(b.Photos), append(b.Photos, photo)
+		b.photoAt[key] = len(b.Photos)
+		b.Photos = append(b.Photos, photo)
 	}
 	return b.photoAt[key]
 }
@@ -95,7 +107,8 @@ func (b *builder) photo(key string, photo data.Photo) int {
 func (b *builder) item(name, person string) (position int, isNew bool) {
 	_, known := b.itemAt[name]
 	if !known {
-		b.itemAt[name], b.Items = len(b.Items), append(b.Items, eval.Item{Name: name, Person: person})
+		b.itemAt[name] = len(b.Items)
+		b.Items = append(b.Items, eval.Item{Name: name, Person: person})
 	}
 	return b.itemAt[name], !known
 }
@@ -103,8 +116,11 @@ func (b *builder) item(name, person string) (position int, isNew bool) {
 // set adds an item of the given photos.
 func (b *builder) set(name, person string, photos ...data.Photo) int {
 	position, isNew := b.item(name, person)
-	for i := 0; isNew && i < len(photos); i++ {
-		b.Items[position].Photos = append(b.Items[position].Photos, b.photo(photos[i].String(), photos[i]))
+	if !isNew {
+		return position
+	}
+	for _, photo := range photos {
+		b.Items[position].Photos = append(b.Items[position].Photos, b.photo(photo.String(), photo))
 	}
 	return position
 }
@@ -164,16 +180,22 @@ func table(path string) ([]textfile.Row, error) {
 // numbers reads several fields of a row.
 func numbers(row textfile.Row, fields ...int) (values []float64, err error) {
 	values = make([]float64, len(fields))
-	for i := 0; i < len(fields) && err == nil; i++ {
-		values[i], err = row.Number(fields[i])
+	for i, field := range fields {
+		values[i], err = row.Number(field)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return values, err
+	return values, nil
 }
 
 func isSame(row textfile.Row, field int) (bool, error) {
 	label, err := row.Int(field)
-	if err == nil && label != 0 && label != 1 {
-		err = row.Errorf("field %d is %d, and must be 1 for the same person or 0", field+1, label)
+	if err != nil {
+		return false, err
 	}
-	return label == 1, err
+	if label != 0 && label != 1 {
+		return false, row.Errorf("field %d is %d, and must be 1 for the same person or 0", field+1, label)
+	}
+	return label == 1, nil
 }

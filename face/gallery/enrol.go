@@ -17,22 +17,12 @@ type Entry struct {
 	Margin float64
 }
 
-// UnknownMargin is that of the vectors of format version 1, and of those given to Add.
+// UnknownMargin is that of the vectors of format version 1.
 const UnknownMargin = -1
 
 var toVersion2 = fmt.Sprintf(`
 	ALTER TABLE vectors ADD COLUMN margin REAL NOT NULL DEFAULT %d;
 	PRAGMA user_version = 2;`, UnknownMargin)
-
-// Add is Enrol for vectors of which nothing else is known.
-func (g *Gallery) Add(ctx context.Context, model, name string, vectors ...[]float32) error {
-	entries := make([]Entry, len(vectors))
-	for i, vector := range vectors {
-		entries[i] = Entry{vector, UnknownMargin}
-	}
-	_, err := g.Enrol(ctx, model, name, entries, func([]Entry) error { return nil })
-	return err
-}
 
 // Enrol stores entries of a model under a name, if check accepts them beside those that the name has.
 // It counts the new ones: a vector that is enrolled again is stored once.
@@ -49,10 +39,10 @@ func (g *Gallery) Enrol(ctx context.Context, model, name string, entries []Entry
 			return err
 		}
 		enrolled, rows, err := entriesOf(tx, name)
-		if err == nil {
-			err = check(enrolled)
-		}
 		if err != nil {
+			return err
+		}
+		if err := check(enrolled); err != nil {
 			return err
 		}
 		added, err = store(tx, name, entries, enrolled, rows)
@@ -72,9 +62,10 @@ func versionOf(tx *sql.Tx) (version int, err error) {
 // upgrade is only for enrolling, so that reading or removing leaves an older file in its format.
 func upgrade(tx *sql.Tx) error {
 	version, err := versionOf(tx)
-	if err == nil && version == 1 {
-		_, err = tx.Exec(toVersion2)
+	if err != nil || version != 1 {
+		return err
 	}
+	_, err = tx.Exec(toVersion2)
 	return err
 }
 
@@ -107,7 +98,8 @@ func store(tx *sql.Tx, name string, entries, enrolled []Entry, rows []int64) (ad
 		if err := tx.QueryRow("INSERT INTO vectors VALUES (?, ?, ?) RETURNING rowid", name, blob, entry.Margin).Scan(&row); err != nil {
 			return 0, err
 		}
-		enrolled, rows = append(enrolled, entry), append(rows, row)
+		enrolled = append(enrolled, entry)
+		rows = append(rows, row)
 		added++
 	}
 	return added, nil

@@ -56,7 +56,7 @@ var Further = []Kind{
 	{"speckled", speckle(0.08)},
 	{"posterised", curve(func(level float64) float64 { return 64*math.Floor(level/64) + 32 })},
 	{"negative", curve(func(level float64) float64 { return 255 - level })},
-	{"harsh light", curve(func(level float64) float64 { return 255 * math.Pow(level/255, 3) })},
+	{"harsh light", curve(cubed)},
 	{"striped", stripes},
 	{"doubled", resample(func(x, y int, at sampler) float64 { return (at(x-5, y-3) + at(x+5, y+3)) / 2 })},
 	{"rippled", resample(func(x, y int, at sampler) float64 { return at(x+int(5*math.Sin(float64(y)/4)), y) })},
@@ -224,7 +224,8 @@ func fringe(photo image.Image, _ *rand.Rand) image.Image {
 // rain puts drops on the glass, each of which shows its surroundings small and upside down.
 func rain(photo image.Image, random *rand.Rand) image.Image {
 	const drops, radius = 25, 9
-	source, wet := imaging.Clone(photo), imaging.Clone(photo)
+	source := imaging.Clone(photo)
+	wet := imaging.Clone(photo)
 	for range drops {
 		centre := image.Pt(60+random.IntN(130), 60+random.IntN(130))
 		for y := -radius; y <= radius; y++ {
@@ -241,4 +242,9 @@ func rain(photo image.Image, random *rand.Rand) image.Image {
 // closeUp leaves a square of 1.8 eye distances.
 func closeUp(photo image.Image, _ *rand.Rand) image.Image {
 	return imaging.Resize(imaging.Crop(photo, image.Rect(87, 97, 163, 173)), 160, 160, imaging.Linear)
+}
+
+func cubed(level float64) float64 {
+	share := level / 255
+	return 255 * (share * share * share)
 }

@@ -30,7 +30,8 @@ type Judge struct {
 
 // NewJudge returns a judge, which needs Close. Nobody else may use the model during its calls.
 func NewJudge(m *model.Model, alignment load.Alignment, detector *detect.Detector, video config.Video) *Judge {
-	alignment.Finder, alignment.Rated = detector, true
+	alignment.Finder = detector
+	alignment.Rated = true
 	j := &Judge{Pipeline: Pipeline{Model: m, Loader: load.New(m.Input, alignment, 0), worker: newWorker(m)}}
 	j.Videos = Videos{Detector: detector, Settings: video, judge: j}
 	j.Identity = sync.OnceValues(func() (identity string, err error) {
@@ -76,7 +77,7 @@ func (j *Judge) InPicture(ctx context.Context, picture image.Image, all bool) ([
 func (j *Judge) InFiles(ctx context.Context, files data.Set, all bool) ([]Subject, error) {
 	first := files.Photos[0]
 	switch {
-	case !isOneFile(files):
+	case !files.IsOneFile():
 		subject, err := j.ofFolder(ctx, files)
 		return []Subject{subject}, err
 	case first.IsVideo() && all:
@@ -135,7 +136,7 @@ func (j *Judge) ofFolder(ctx context.Context, files data.Set) (Subject, error) {
 			return Subject{}, err
 		}
 	}
-	embedding.Skipped = append(skipped, embedding.skippedFiles()...)
+	embedding.Skipped = slices.Concat(skipped, embedding.skippedFiles())
 	if len(embedding.Used) == 0 {
 		embedding.Err = fmt.Errorf("nothing in it gave a face to judge; first, %w", mostTelling(embedding.Skipped))
 		embedding.Skipped = nil
@@ -173,7 +174,8 @@ func (j *Judge) ofTrack(ctx context.Context, track videoTrack) (Subject, error) 
 	subject, unusable := subjectOf(embedding)
 	subject.Set = data.Set{} // a long video has too many frames to keep
 	subject.Skipped = nil    // any video has some poor frames, and they are not the user's files
-	subject.Box, subject.Seconds = &track.Box, &[2]float64{track.Start, track.End}
+	subject.Box = &track.Box
+	subject.Seconds = &[2]float64{track.Start, track.End}
 	return subject, cmp.Or(err, unusable)
 }
 
