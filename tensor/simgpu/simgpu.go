@@ -4,7 +4,7 @@
 // It shows nothing of speed, memory, cuDNN, NCCL or races, and all devices share the CPU's random generator.
 package simgpu
 
-// #cgo CXXFLAGS: -std=c++20 -O2 -g0
+// #cgo CXXFLAGS: -std=c++23 -O2 -g0
 // #cgo LDFLAGS: -ltorch -ltorch_cpu -lc10
 // #include "simgpu.h"
 import "C"

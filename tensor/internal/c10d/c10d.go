@@ -2,7 +2,7 @@
 package c10d
 
 // #cgo CPPFLAGS: -I${SRCDIR}/include -DUSE_DISTRIBUTED -DUSE_C10D_GLOO
-// #cgo CXXFLAGS: -std=c++20 -O1 -g0
+// #cgo CXXFLAGS: -std=c++23 -O1 -g0
 // #cgo LDFLAGS: -ltorch -ltorch_cpu -lc10
 // #include <stdlib.h>
 // #include "c10d.h"

@@ -1,7 +1,7 @@
 // Package fused holds the operators that replace several of LibTorch's on a CPU, and the kernels under them.
 package fused
 
-// #cgo CXXFLAGS: -std=c++20 -O2 -g0 -fopenmp
+// #cgo CXXFLAGS: -std=c++23 -O2 -g0 -fopenmp
 // #cgo LDFLAGS: -fopenmp -ltorch -ltorch_cpu -lc10
 // #include "fused.h"
 import "C"

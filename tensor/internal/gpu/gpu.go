@@ -1,7 +1,7 @@
 // Package gpu holds CUDA graphs, and the operators that replace several of LibTorch's on a GPU.
 package gpu
 
-// #cgo CXXFLAGS: -std=c++20 -O1 -g0
+// #cgo CXXFLAGS: -std=c++23 -O1 -g0
 // #cgo LDFLAGS: -ltorch -ltorch_cpu -lc10 -ldl
 // #include <stdlib.h>
 // #include "gpu.h"

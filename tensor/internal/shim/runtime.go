@@ -3,7 +3,7 @@
 // It is a package of its own so that editing Go code in tensor does not recompile C++.
 package shim
 
-// #cgo CXXFLAGS: -std=c++20 -O1 -g0
+// #cgo CXXFLAGS: -std=c++23 -O1 -g0
 // #cgo LDFLAGS: -ltorch -ltorch_cpu -lc10 -ldl
 // #include <stdlib.h>
 // #include "shim.h"
