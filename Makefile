@@ -1,7 +1,7 @@
-# LIBTORCH=DIR uses that LibTorch; otherwise one is installed. FLAVOUR=cpu|cuda overrides the choice between builds.
+# LIBTORCH=DIR uses that LibTorch; otherwise one is installed. FLAVOUR=cpu|cuda and SOURCE=conda|wheel choose which.
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
-export LIBTORCH FLAVOUR
+export LIBTORCH FLAVOUR SOURCE
 
 PREFIX ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
@@ -27,21 +27,21 @@ test:
 test-simulated:
 	@$(WITH_TORCH) TEST_DEVICE=simulated go test -p 1 $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
 
-# The tests against the CUDA LibTorch, on the CPU. It needs no GPU.
+# The tests against a CUDA build of LibTorch, on the CPU. It needs no GPU.
 test-cuda:
 	@export LIBTORCH= FLAVOUR=cuda; $(WITH_TORCH) go test -p 1 $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
 
 test-race:
 	@$(WITH_TORCH) go test -race -p 1 $(TESTFLAGS) -skip TestFromAnotherModule ./face/...
 
-# The tests and the benchmark on a real GPU. PEER_TORCH is a Python whose PyTorch can use it.
+# The tests and the benchmark on a real GPU. PEER_PYTHON is a Python whose PyTorch can use it.
 test-gpu: build
 	@$(WITH_TORCH) OMP_NUM_THREADS=2 TEST_DEVICE=cuda:0 go test $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
-	@GRIDFACE_KERNELS=true GRIDFACE_GRAPHS=true $${PEER_TORCH:-python3} peer/compare.py bin/gridface $(or $(CASES),iresnet50:128 small:128)
+	@GRIDFACE_KERNELS=true GRIDFACE_GRAPHS=true $${PEER_PYTHON:-python3} peer/compare.py bin/gridface $(or $(CASES),iresnet50:128 small:128)
 
 lint:
 	@$(WITH_TORCH) $(WITH_TOOLS) "$$LINTER" run ./...; go vet ./...; \
-	"$$PEER_TORCH" -m ruff check peer; "$$PEER_TORCH" -m ruff format --check peer; "$$PEER_TORCH" -m mypy peer
+	"$$PEER_PYTHON" -m ruff check peer; "$$PEER_PYTHON" -m ruff format --check peer; "$$PEER_PYTHON" -m mypy peer
 
 demo: build
 	@echo "The demo's faces are synthetic: its figures say nothing about real people."
@@ -54,7 +54,7 @@ demo: build
 
 # CASES='iresnet50:48 small:256' times other models of peer/twins.py, and other batches.
 bench: build
-	@$(WITH_TOOLS) "$$PEER_TORCH" peer/compare.py bin/gridface $(CASES)
+	@$(WITH_TOOLS) "$$PEER_PYTHON" peer/compare.py bin/gridface $(CASES)
 
 bundle: build
 	@rm -rf dist/$(DIST); $(WITH_TORCH) scripts/bundle bin/gridface dist/$(DIST)

@@ -8,7 +8,6 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
-	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 )
@@ -24,7 +23,7 @@ func TestEachRecordOfAPackGetsItsOwnClip(t *testing.T) {
 
 	m := &model.Model{}
 	m.Input = config.Input{Width: 112, Height: 112}
-	test := eval.Test{Pipeline: embed.Pipeline{Model: m}, Clips: new(align.Harsh)}
+	test := eval.Test{Model: m, Clips: new(align.Harsh)}
 	if test.Shot(&photos[0], 0).View == test.Shot(&photos[1], 0).View {
 		t.Error("two photos of one person are spoilt alike, which makes them match")
 	}

@@ -37,7 +37,7 @@ func TestMetricsAgreeWithScikitLearn(t *testing.T) {
 			scores[i] = float32(math.Round(math.Tanh(0.2*random.NormFloat64()+map[bool]float64{true: 0.5}[same[i]])*levels) / levels)
 		}
 		path := testkit.Write(t, filepath.Join(t.TempDir(), "scores"), string(testkit.Must(json.Marshal(map[string]any{"scores": scores, "same": same}))))
-		want := testkit.FromJSON[map[string]float64](t, testkit.Peer(t, testkit.ONNX, "readers.py", "metrics", path))
+		want := testkit.FromJSON[map[string]float64](t, testkit.Peer(t, "readers.py", "metrics", path))
 		got := testkit.Must(listOf(scores, same).Verify())
 		testkit.Near(t, []float64{got.AUC, got.EER, got.Curve.BalancedAccuracy(), *got.TARAtFAR["1e-1"], *got.TARAtFAR["1e-2"], *got.TARAtFAR["1e-3"]},
 			[]float64{want["auc"], want["eer"], want["balanced"], want["1e-1"], want["1e-2"], want["1e-3"]}, 1e-6)
@@ -188,7 +188,7 @@ func TestPoolingsByHand(t *testing.T) {
 		Benchmark: &Benchmark{Items: []Item{{Photos: []int{0, 1, 2}, Media: []string{"video", "video", "still"}}}},
 		frames:    [][][]float32{{{2, 0}, {5, 0}, {0, 1}}},
 	}
-	r.Model = &model.Model{Runtime: model.Runtime{Device: tensortest.Device}}
+	r.Model = &model.Model{Device: tensortest.Device}
 	for by, want := range map[Pooling][]float32{
 		ByFirst: {1, 0}, ByPairs: {2.0 / 3, 1.0 / 3}, ByMean: model.Unit([]float32{2, 1}), ByMedia: model.Unit([]float32{1, 1}),
 	} {

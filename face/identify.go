@@ -178,7 +178,7 @@ func (r *Recognizer) IdentifyFiles(ctx context.Context, g *gallery.Gallery, path
 
 // withoutSubject is the answer for a path that gave no subject, for a cause or for want of faces.
 func withoutSubject(path string, cause error) Identity {
-	identity := Identity{Subject: Subject{Source: path}, Outcome: NoFace}
+	identity := Identity{Source: path, Outcome: NoFace}
 	if cause == nil {
 		return identity
 	}

@@ -53,7 +53,7 @@ func agreesWithPyTorch(t *testing.T, name string, tolerance float64, prepare fun
 		})
 		path := filepath.Join(t.TempDir(), "case.safetensors")
 		testkit.OK(t, modeltest.WriteArrays(path, saved, map[string]string{"case": name, "values": "1e-4", "gradients": fmt.Sprint(tolerance)}))
-		t.Log(testkit.Peer(t, testkit.Torch, "gradients.py", path))
+		t.Log(testkit.Peer(t, "gradients.py", path))
 	})
 }
 

@@ -109,7 +109,7 @@ func TestFusedNormalisation(t *testing.T) {
 				own, statistics := in[4*i:], in[len(learned)+2*i:]
 				unused = unused.Add(s, own[3].Sum(s))
 				branches = append(branches, tensor.Branch{
-					X: laidOut(s, own[0], layout), Norm: tensor.Norm{Weight: own[1], Bias: own[2], Mean: statistics[0], Variance: statistics[1]},
+					X: laidOut(s, own[0], layout), Weight: own[1], Bias: own[2], Mean: statistics[0], Variance: statistics[1],
 					Activation: []tensor.Activation{{}, {ReLU: true}, {Slopes: own[3]}}[activation],
 				})
 			}
@@ -127,7 +127,7 @@ func TestFusedOperatorsOnLargeTensors(t *testing.T) {
 			inputs := []tensor.Tensor{s.Normal(shape...).Plus(s, 30).ChannelsLast(s), s.Normal(channels), s.Normal(channels), s.Zeros(channels).Plus(s, 1), s.Zeros(channels), s.Zeros(channels)}
 			agree(t, s, 2e-3, 4, inputs, func(s *tensor.Scope, in []tensor.Tensor) tensor.Tensor {
 				norm := tensor.Norm{Weight: in[1], Bias: in[2], Mean: in[4], Variance: in[5]}
-				return tensor.Normalise(s, tensor.Branch{X: in[0], Norm: norm, Activation: tensor.Activation{Slopes: in[3]}})
+				return tensor.Normalise(s, tensor.Branch{X: in[0], Norm: norm, Slopes: in[3]})
 			})
 			agree(t, s, 1e-6, 1, inputs[:1], func(s *tensor.Scope, in []tensor.Tensor) tensor.Tensor {
 				return in[0].MaxPool(s, tensor.Window{Size: 3, Stride: 2, Pad: 1})
@@ -146,7 +146,7 @@ func TestFusedOperatorsInBF16(t *testing.T) {
 			func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.PReLU(s, slope) },
 			nn.MaxPool(tensor.Window{Size: 3, Stride: 1, Pad: 1}),
 			func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
-				return tensor.Normalise(s, tensor.Branch{X: x, Norm: norm, Activation: tensor.Activation{Slopes: slope}})
+				return tensor.Normalise(s, tensor.Branch{X: x, Norm: norm, Slopes: slope})
 			},
 		} {
 			agree(t, s, 1.0/128, 1, []tensor.Tensor{x}, func(s *tensor.Scope, in []tensor.Tensor) tensor.Tensor {
@@ -234,7 +234,7 @@ func TestFusedOperatorsDoNotHideNaN(t *testing.T) {
 			x := s.Floats(values, 1, 128, 2, 2)
 			for name, y := range map[string]tensor.Tensor{
 				"pooling": x.MaxPool(s, tensor.Window{Size: 2, Stride: 2}),
-				"ReLU":    tensor.Normalise(s, tensor.Branch{X: x, Norm: tensor.Norm(nn.NewBatchNorm(b, 128)), Activation: tensor.Activation{ReLU: true}}),
+				"ReLU":    tensor.Normalise(s, tensor.Branch{X: x, Norm: tensor.Norm(nn.NewBatchNorm(b, 128)), ReLU: true}),
 				"int8":    nn.NewConvNormReLU(b, 128, 16, 1, 1).Forward(s, x),
 				"warp": s.OnHost(func(s *tensor.Scope) tensor.Tensor {
 					return s.Zeros(1, 3, 4, 4).WarpCells(s, s.Floats(values[:9], 1, 1, 9), 1, 0, 0.05)

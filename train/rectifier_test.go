@@ -8,7 +8,6 @@ import (
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
-	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
 )
@@ -20,7 +19,7 @@ func TestARectifierHelpsOnMisalignedStrangers(t *testing.T) {
 	errorRate := func(job Job) float64 {
 		m := testkit.Must(model.Open(mustRun(t, job).Model, job.Runtime))
 		defer m.Close()
-		test := eval.Test{Pipeline: embed.Pipeline{Model: m, Loader: load.New(m.Input, load.Alignment{}, 0)}, LandmarkNoise: 0.25}
+		test := eval.Test{Model: m, Loader: load.New(m.Input, load.Alignment{}, 0), LandmarkNoise: 0.25}
 		return testkit.Must(test.Run(t.Context(), protocol.AllPairs(testkit.Must(data.FindPeople(strangers, "", nil)))))[0].EER
 	}
 

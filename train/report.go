@@ -12,7 +12,6 @@ import (
 	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
-	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/train/rundir"
 )
@@ -42,7 +41,7 @@ func (t *trainer) writeReport(ctx context.Context) error {
 }
 
 func (t *trainer) addValidation(ctx context.Context, page *report.Page) error {
-	test := eval.Test{Pipeline: embed.Pipeline{Model: t.networks.model, Loader: t.data.loader}, FindMistakes: true}
+	test := eval.Test{Model: t.networks.model, Loader: t.data.loader, FindMistakes: true}
 	people, what := t.data.split.Validation, "photos"
 	if t.job.Settings.Aggregator.Name != "mean" {
 		const mostPeople = 50 // each photo becomes sixteen frames

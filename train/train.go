@@ -61,7 +61,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 
 	detector := detect.New(job.Settings.Detector)
 	defer detector.Close()
-	source := embed.Dataset{Root: options.Data, People: options.People, Faces: embed.Faces{Landmarks: options.Landmarks, Aligned: options.Aligned}}
+	source := embed.Dataset{Root: options.Data, People: options.People, Landmarks: options.Landmarks, Aligned: options.Aligned}
 	videos := embed.Videos{Detector: detector, Settings: job.Settings.Video}
 	job.People, job.Skipped, err = source.FindPeople(ctx, videos, job.Settings.Data.MaxUnreadable, job.Progress)
 	if err != nil {

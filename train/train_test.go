@@ -289,7 +289,7 @@ func TestTensorBoardReadsTheEvents(t *testing.T) {
 	for _, line := range lines {
 		want = append(want, float64(line.Step), line.Loss)
 	}
-	for _, event := range testkit.FromJSON[map[string][][]float64](t, testkit.Peer(t, testkit.ONNX, "readers.py", "events", job.Folder))["photos/loss"] {
+	for _, event := range testkit.FromJSON[map[string][][]float64](t, testkit.Peer(t, "readers.py", "events", job.Folder))["photos/loss"] {
 		got = append(got, event...)
 	}
 	if testkit.Near(t, got, want, 1e-5); len(lines) != 5 {

@@ -28,7 +28,7 @@ type validator struct {
 
 func (t *trainer) newValidator(m *model.Model, sets bool) *validator {
 	v := &validator{pipeline: t.pipeline(m, nil), sets: sets}
-	maker := sample.SetMaker{Options: sample.Options{Crop: t.job.Settings.Input}, Sets: t.job.Settings.Sets}
+	maker := sample.SetMaker{Crop: t.job.Settings.Input, Sets: t.job.Settings.Sets}
 	for label, person := range t.data.split.Validation {
 		if sets {
 			maker.Make(&v.plan, seeded.Random(0, "validation", label), person, label, min(len(person.Photos), 4))

@@ -60,7 +60,7 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 		return nil, err
 	}
 	job := embed.Job{
-		Pipeline:  embed.Pipeline{Model: m, Loader: found.Loader, Mirror: flags.mirror, Progress: a.progress(), Group: a.group},
+		Model: m, Loader: found.Loader, Mirror: flags.mirror, Progress: a.progress(), Group: a.group,
 		ModelPath: modelPath, Inputs: found, Output: output, MaxUnreadable: settings.Data.MaxUnreadable,
 	}
 	if a.group.Leads() {

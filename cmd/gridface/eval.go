@@ -17,7 +17,6 @@ import (
 	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
-	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/model"
 )
@@ -67,7 +66,7 @@ func (a *app) benchmark(ctx context.Context, f evalFlags, m *model.Model) (eval.
 
 func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (eval.Test, error) {
 	test := eval.Test{
-		Pipeline:      embed.Pipeline{Model: m, Loader: a.loader(f.faceFlags, m.Input, 0), Mirror: f.mirror, Progress: a.progress()},
+		Model: m, Loader: a.loader(f.faceFlags, m.Input, 0), Mirror: f.mirror, Progress: a.progress(),
 		LandmarkNoise: f.noise, Seed: settings.Seed, MaxUnreadable: settings.Data.MaxUnreadable, FindMistakes: f.report != "",
 	}
 	if severity, known := map[string]float64{"mild": align.Mild, "harsh": align.Harsh}[f.clips]; known {

@@ -146,7 +146,7 @@ func TestEmbedKeepsOrderAndListsWhatItSkips(t *testing.T) {
 	}
 	testkit.Near(t, []float32{150 * sets[1].Frames[10].Weight}, []float32{sets[0].Frames[2].Weight}, 1e-4)
 
-	rows := testkit.FromJSON[[][]float32](t, testkit.Peer(t, testkit.ONNX, "readers.py", "npy", testkit.Must(filepath.Abs("e.npy"))))
+	rows := testkit.FromJSON[[][]float32](t, testkit.Peer(t, "readers.py", "npy", testkit.Must(filepath.Abs("e.npy"))))
 	testkit.Near(t, rows[2], lines[1].Embedding, 0)
 	if rows[1] != nil {
 		t.Error("the broken file's row is not NaN")

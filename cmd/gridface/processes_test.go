@@ -203,7 +203,7 @@ func TestASignalEndsTheWaitForOtherProcesses(t *testing.T) {
 }
 
 func TestUnderTorchrun(t *testing.T) {
-	torchrun := filepath.Join(filepath.Dir(testkit.Python(t, testkit.Torch)), "torchrun")
+	torchrun := filepath.Join(filepath.Dir(testkit.Python(t)), "torchrun")
 	inWorkshop(t)
 	p := startTraining(t, "run", torchrun, "--no-python", "--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port="+freePort(t))
 	if p.exitCode() != 0 {

@@ -51,7 +51,7 @@ func TestLandmarksAreOpenCVs(t *testing.T) {
 		sample = append(sample, photos[i])
 		args = append(args, photos[i].Path)
 	}
-	testkit.Peer(t, testkit.Torch, "images.py", args...)
+	testkit.Peer(t, "images.py", args...)
 	largest := 0.0
 	for _, photo := range sample {
 		picture := image.NewNRGBA(image.Rect(0, 0, 250, 250))

@@ -141,7 +141,7 @@ func decode(cells []float32, columns, stride int, minScore float64) (found []ali
 		}
 		width, height := math.Exp(float64(cell[boxAt+2]))*float64(stride), math.Exp(float64(cell[boxAt+3]))*float64(stride)
 		d := align.Detection{
-			Box:   align.Box{X: real(point(boxAt)) - width/2, Y: imag(point(boxAt)) - height/2, Width: width, Height: height},
+			X: real(point(boxAt)) - width/2, Y: imag(point(boxAt)) - height/2, Width: width, Height: height,
 			Score: math.Sqrt(sigmoid(cell[classAt]) * sigmoid(cell[objectAt])),
 		}
 		for n := range d.Landmarks {

@@ -95,7 +95,7 @@ func TestEveryRealFileGivesPillowsPixels(t *testing.T) {
 	twins := map[string]string{"pal4rle.bmp": "pal4.bmp", "rgb32bf.bmp": "rgb24.bmp"}
 	paths := slices.DeleteFunc(testkit.Must(filepath.Glob(testkit.Data(t, "image-formats/*/*.*"))), func(p string) bool { return strings.Contains(p, "README") })
 	expected := t.TempDir()
-	testkit.Peer(t, testkit.Torch, "images.py", slices.DeleteFunc(append([]string{expected}, paths...), func(p string) bool { return twins[filepath.Base(p)] != "" })...)
+	testkit.Peer(t, "images.py", slices.DeleteFunc(append([]string{expected}, paths...), func(p string) bool { return twins[filepath.Base(p)] != "" })...)
 	for _, path := range paths {
 		name := filepath.Base(path)
 		decoded, err := data.Photo{Path: path}.Decode()

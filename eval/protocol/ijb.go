@@ -79,7 +79,7 @@ func (b *builder) ijbaTemplates(path string) (items []int, byID map[string]int, 
 	byID = map[string]int{}
 	err = textfile.Rows(path, func(row textfile.Row) error {
 		if columns == nil {
-			for _, name := range strings.Fields("TEMPLATE_ID SUBJECT_ID FILE MEDIA_ID FACE_X FACE_Y FACE_WIDTH FACE_HEIGHT") {
+			for name := range strings.FieldsSeq("TEMPLATE_ID SUBJECT_ID FILE MEDIA_ID FACE_X FACE_Y FACE_WIDTH FACE_HEIGHT") {
 				columns = append(columns, slices.IndexFunc(row.Fields, func(field string) bool { return strings.EqualFold(field, name) }))
 			}
 			if slices.Contains(columns, -1) {

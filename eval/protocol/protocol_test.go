@@ -15,7 +15,6 @@ import (
 	"github.com/gridface/gridface/data/synthetic"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
-	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
@@ -59,7 +58,7 @@ func evaluate(t *testing.T, name string, source protocol.Source) *eval.Result {
 	c := testkit.Must(config.Load(config.Sources{Set: []string{"rectifier.grid=0", "backbone.name=deepid", "input.width=32", "input.height=32"}}))
 	m := testkit.Must(model.New(model.Card{Architecture: c.Architecture}, nil, model.Runtime{Device: tensortest.Device, Graphs: true}, 0))
 	defer m.Close()
-	test := eval.Test{Pipeline: embed.Pipeline{Model: m, Loader: load.New(size, load.Alignment{AsTheyAre: true}, 0)}, FindMistakes: true}
+	test := eval.Test{Model: m, Loader: load.New(size, load.Alignment{AsTheyAre: true}, 0), FindMistakes: true}
 	return testkit.Must(test.Run(t.Context(), testkit.Must(protocol.Read(t.Context(), name, source))))[0]
 }
 
@@ -159,7 +158,7 @@ func TestPacksOfEveryPickleProtocol(t *testing.T) {
 	root := t.TempDir()
 	testkit.OK(t, synthetic.Write(root, 10, 2, 0))
 	first := testkit.Must(os.ReadFile(filepath.Join(root, "synthetic-0-1/1.jpg")))
-	for _, pack := range testkit.FromJSON[[]string](t, testkit.Peer(t, testkit.ONNX, "readers.py", "packs", root)) {
+	for _, pack := range testkit.FromJSON[[]string](t, testkit.Peer(t, "readers.py", "packs", root)) {
 		b := testkit.Must(protocol.Read(t.Context(), "bin", protocol.Source{Data: pack}))
 		if pairs := b.Parts[0].Pairs; len(b.Photos) != 20 || len(pairs) != 20 || !pairs[0].Same || pairs[1].Same || !slices.Equal(b.Photos[0].Content, first) {
 			t.Errorf("%s gives %d photos and pairs %v", pack, len(b.Photos), pairs)

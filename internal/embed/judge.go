@@ -32,7 +32,7 @@ type Judge struct {
 func NewJudge(m *model.Model, alignment load.Alignment, detector *detect.Detector, video config.Video) *Judge {
 	alignment.Finder = detector
 	alignment.Rated = true
-	j := &Judge{Pipeline: Pipeline{Model: m, Loader: load.New(m.Input, alignment, 0), worker: newWorker(m)}}
+	j := &Judge{Model: m, Loader: load.New(m.Input, alignment, 0), worker: newWorker(m)}
 	j.Videos = Videos{Detector: detector, Settings: video, judge: j}
 	j.Identity = sync.OnceValues(func() (identity string, err error) {
 		err = j.worker.do(context.Background(), func() (err error) {
@@ -130,7 +130,7 @@ func (j *Judge) ofFolder(ctx context.Context, files data.Set) (Subject, error) {
 	if err != nil {
 		return Subject{}, err
 	}
-	embedding := Embedding{Pooled: model.Pooled{Err: detect.ErrNoFace}}
+	embedding := Embedding{Err: detect.ErrNoFace}
 	if len(photos) > 0 {
 		if embedding, err = j.embedSet(ctx, data.Set{Name: files.Name, Photos: photos}); err != nil {
 			return Subject{}, err

@@ -113,24 +113,18 @@ func FFmpeg(t *testing.T, args ...string) {
 	}
 }
 
-// The Python environments, by the variables that name their interpreters.
-const (
-	Torch = "PEER_TORCH"
-	ONNX  = "PEER_ONNX"
-)
-
-// Python is an environment's interpreter. Without that, the test is skipped.
-func Python(t *testing.T, environment string) string {
+// Python is the interpreter that has the peers. Without one, the test is skipped.
+func Python(t *testing.T) string {
 	t.Helper()
-	return needed(t, environment)
+	return needed(t, "PEER_PYTHON")
 }
 
-// Peer runs a script from peer/, which must succeed, and returns its output. Without the environment, the test is skipped.
-func Peer(t *testing.T, environment, script string, args ...string) string {
+// Peer runs a script from peer/, which must succeed, and returns its output. Without Python, the test is skipped.
+func Peer(t *testing.T, script string, args ...string) string {
 	t.Helper()
 	_, source, _, _ := runtime.Caller(0)
 	script = filepath.Join(filepath.Dir(source), "..", "..", "peer", script)
-	command := exec.CommandContext(t.Context(), Python(t, environment), append([]string{"-B", script}, args...)...)
+	command := exec.CommandContext(t.Context(), Python(t), append([]string{"-B", script}, args...)...)
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
 	output, err := command.Output()

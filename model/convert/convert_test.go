@@ -35,7 +35,7 @@ func TestImportsGivePyTorchsEmbeddings(t *testing.T) {
 		args = append(args, layout)
 	}
 	slices.Sort(args[1:])
-	testkit.Peer(t, testkit.Torch, "foreign.py", args...)
+	testkit.Peer(t, "foreign.py", args...)
 
 	for layout, name := range names {
 		t.Run(layout, func(t *testing.T) {

@@ -20,7 +20,6 @@ import (
 	"github.com/gridface/gridface/data/load"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/eval/protocol"
-	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/train"
 	"github.com/gridface/gridface/train/rundir"
@@ -193,7 +192,7 @@ func (s Study) trial(ctx context.Context, job train.Job, variant Variant, row *R
 	}
 	defer m.Close()
 	test := eval.Test{
-		Pipeline:      embed.Pipeline{Model: m, Loader: testLoader, Mirror: true, Progress: job.Progress},
+		Model: m, Loader: testLoader, Mirror: true, Progress: job.Progress,
 		MaxUnreadable: job.Settings.Data.MaxUnreadable,
 	}
 	if variant.Sets || m.Card.Aggregator.Name != "mean" {

@@ -70,8 +70,9 @@ func CheckExports(t *testing.T, m *model.Model, shapes ...[]int) {
 	}
 	cases := filepath.Join(folder, "cases.safetensors")
 	testkit.OK(t, WriteArrays(cases, saved, nil))
-	for format, peer := range [][2]string{export.TorchScript: {"m.pt", testkit.Torch}, export.ONNX: {"m.onnx", testkit.ONNX}} {
-		path := testkit.Write(t, filepath.Join(folder, peer[0]), string(testkit.Must(export.Model(m, export.Format(format), len(shapes[0]) == 2)).Bytes))
-		t.Run(peer[0], func(t *testing.T) { t.Log(testkit.Peer(t, peer[1], "exports.py", path, cases)) })
+	for name, format := range map[string]export.Format{"m.pt": export.TorchScript, "m.onnx": export.ONNX} {
+		exported := testkit.Must(export.Model(m, format, len(shapes[0]) == 2))
+		path := testkit.Write(t, filepath.Join(folder, name), string(exported.Bytes))
+		t.Run(name, func(t *testing.T) { t.Log(testkit.Peer(t, "exports.py", path, cases)) })
 	}
 }
