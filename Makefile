@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 DIST := gridface-$(VERSION)-linux-$(shell uname -m)
 DEMO := runs/demo
 COMPUTING := ./tensor/... ./nn/... ./gridface ./iagg ./model/... ./eval/... ./face/... ./train/... ./cmd/...
-ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchrun
+ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchrun|TestFromAnotherModule
 
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
 WITH_TOOLS := variables=$$(scripts/tools); eval "$$variables";

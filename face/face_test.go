@@ -8,7 +8,6 @@ import (
 	"image/color"
 	"image/jpeg"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -186,7 +185,6 @@ func TestManyGoroutinesGetTheirOwnAnswers(t *testing.T) {
 }
 
 func TestFromAnotherModule(t *testing.T) {
-	checkout := testkit.Must(filepath.Abs(".."))
 	program := t.TempDir()
 	testkit.Write(t, filepath.Join(program, "main.go"), `package main
 		import ("context"; "fmt"; "os"; "github.com/gridface/gridface/face")
@@ -195,15 +193,8 @@ func TestFromAnotherModule(t *testing.T) {
 			subject, err := r.EmbedFile(context.Background(), os.Args[2])
 			fmt.Println("values:", len(subject.Embedding), err)
 		}`)
-	// The steps of docs/go-api.md.
-	script := exec.CommandContext(t.Context(), "bash", "-ec", `go mod init example.com/app
-		go mod edit -require github.com/gridface/gridface@v0.0.0 -replace "github.com/gridface/gridface=$0"
-		go mod tidy
-		eval "$("$0/scripts/env")"
-		go run . "$0/testdata/v1/model.safetensors" "$0/testdata/v1/faces/1/1.png"`, checkout)
-	script.Dir = program
-	output, _ := script.CombinedOutput()
-	testkit.Contains(t, string(output), "values: 16 <nil>")
+	output := testkit.InAnotherModule(t, program, `go run . "$GF/testdata/v1/model.safetensors" "$GF/testdata/v1/faces/1/1.png"`)
+	testkit.Contains(t, output, "values: 16 <nil>")
 }
 
 // BenchmarkSoak reports resident memory after the first tenth of its calls, and at the end.

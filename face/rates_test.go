@@ -228,6 +228,17 @@ func BenchmarkRatesOfMixedFolders(b *testing.B) {
 	}
 }
 
+func BenchmarkRatesOfThreePeopleInAFolder(b *testing.B) {
+	s := newSurvey(b, face.Options{})
+	var refused share
+	for photos := range slices.Chunk(s.firstPhotos(*photosPerKind, 1), 3) {
+		_, err := s.EmbedFile(b.Context(), folderOf(b, photos))
+		refused.count(errors.Is(err, face.ErrMixed))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(100*refused.rate(), "%refused")
+}
+
 func folderOf(t testing.TB, photos []data.Photo) string {
 	folder := t.TempDir()
 	for _, photo := range photos {

@@ -26,8 +26,39 @@ func (j *Judge) CheckOnePerson(parts []Named) error {
 		return nil
 	}
 	typical, core := j.mainPerson(parts)
-	return j.checkAgainst(typical, core, parts)
+	if j.areUnrelated(parts) {
+		return checkAgainst(j.Model.Threshold, j.Model.Threshold.Score, typical, core, parts)
+	}
+	return checkAgainst(j.Model.Threshold, j.leastHonest(len(parts)), typical, core, parts)
 }
+
+// leastHonest is the score that each of so many parts reaches in nearly all honest sets.
+func (j *Judge) leastHonest(parts int) float64 {
+	const wronglyRefused = 0.02
+	return j.Model.Threshold.LeastGenuine(wronglyRefused / float64(max(parts, 2)))
+}
+
+// areUnrelated goes by the mean score of all pairs, which tells even where a weak model cannot be sure of any one part.
+func (j *Judge) areUnrelated(parts []Named) bool {
+	const fewestParts, lowShare = 3, 0.04
+	if len(parts) < fewestParts {
+		return false
+	}
+	count := float64(len(parts))
+	sum, margin := make([]float32, len(parts[0].Vector)), 0.0
+	for _, part := range parts {
+		margin += part.Margin / count
+		for d, value := range part.Vector {
+			sum[d] += value
+		}
+	}
+	meanScore := (model.Dot(sum, sum) - count) / (count * (count - 1))
+	t := j.Model.Threshold
+	return meanScore < lowered(t, t.LeastGenuine(lowShare), margin)
+}
+
+// lowered allows for flaws, and above all a profile, which lower one person's scores by more than they raise strangers'.
+func lowered(t *model.Threshold, score, margin float64) float64 { return t.Raised(score, -4*margin) }
 
 // CheckEnrolment is CheckOnePerson for new parts, which must also show the person who is enrolled under the name.
 func (j *Judge) CheckEnrolment(name string, enrolled []Evidence, parts []Named) error {
@@ -35,20 +66,17 @@ func (j *Judge) CheckEnrolment(name string, enrolled []Evidence, parts []Named) 
 		return j.CheckOnePerson(parts)
 	}
 	mean := pooledEvidence(nil, enrolled, evenly(len(enrolled)))
-	if err := j.checkAgainst(fmt.Sprintf("what is enrolled as %q", name), mean.Vector, parts); err != nil {
+	if err := checkAgainst(j.Model.Threshold, j.leastHonest(len(parts)), fmt.Sprintf("what is enrolled as %q", name), mean.Vector, parts); err != nil {
 		return err
 	}
 	return j.CheckOnePerson(parts)
 }
 
-func (j *Judge) checkAgainst(name string, person []float32, parts []Named) error {
-	const wronglyRefused = 0.02 // about this share of honest sets, whatever their size
-	t := j.Model.Threshold
-	least := t.LeastGenuine(wronglyRefused / float64(max(len(parts), 2)))
+// checkAgainst names the parts that score less than least with a person.
+func checkAgainst(t *model.Threshold, least float64, name string, person []float32, parts []Named) error {
 	var odd []string
 	for _, part := range parts {
-		// Flaws, and above all a profile, lower one person's scores by more than they raise those of strangers.
-		if model.Dot(part.Vector, person) < t.Raised(least, -4*part.Margin) {
+		if model.Dot(part.Vector, person) < lowered(t, least, part.Margin) {
 			odd = append(odd, part.Name)
 		}
 	}

@@ -122,8 +122,7 @@ func Python(t *testing.T) string {
 // Peer runs a script from peer/, which must succeed, and returns its output. Without Python, the test is skipped.
 func Peer(t *testing.T, script string, args ...string) string {
 	t.Helper()
-	_, source, _, _ := runtime.Caller(0)
-	script = filepath.Join(filepath.Dir(source), "..", "..", "peer", script)
+	script = filepath.Join(checkout(), "peer", script)
 	command := exec.CommandContext(t.Context(), Python(t), append([]string{"-B", script}, args...)...)
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
@@ -141,4 +140,26 @@ func FromJSON[T any](t *testing.T, text string) (value T) {
 		t.Fatalf("%v in:\n%s", err, text)
 	}
 	return value
+}
+
+func checkout() string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(source), "..", "..")
+}
+
+// InAnotherModule makes a folder of Go files a module, by the steps of docs/go-api.md, and gives a command's output there.
+// The command finds the checkout in $GF.
+func InAnotherModule(t testing.TB, folder, command string) string {
+	script := exec.CommandContext(t.Context(), "bash", "-ec", `go mod init example.com/app
+		go mod edit -require github.com/gridface/gridface@v0.0.0 -replace "github.com/gridface/gridface=$GF"
+		go mod tidy
+		eval "$("$GF/scripts/env")"
+		`+command)
+	script.Dir = folder
+	script.Env = append(os.Environ(), "GF="+checkout())
+	output, err := script.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return string(output)
 }
