@@ -11,6 +11,8 @@ COMPUTING := ./tensor/... ./nn/... ./gridface ./iagg ./model/... ./eval/... ./fa
 ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchrun|TestFromAnotherModule
 
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
+# Packages share the cores, so idle threads must not spin.
+GO_TEST = OMP_WAIT_POLICY=passive go test -p 2 $(TESTFLAGS)
 WITH_TOOLS := variables=$$(scripts/tools); eval "$$variables";
 
 .PHONY: build test test-simulated test-cuda test-race test-gpu lint demo bench bundle install dist clean
@@ -19,20 +21,19 @@ build:
 	@$(WITH_TORCH) go build -ldflags '-X main.version=$(VERSION)' -o bin/gridface ./cmd/gridface
 	@echo "built bin/gridface"
 
-# One package at a time, as each uses every core.
 test:
-	@$(WITH_TORCH) go test -p 1 $(TESTFLAGS) ./...
+	@$(WITH_TORCH) $(GO_TEST) ./...
 
 # The packages that compute, on simulated GPUs.
 test-simulated:
-	@$(WITH_TORCH) TEST_DEVICE=simulated go test -p 1 $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
+	@$(WITH_TORCH) TEST_DEVICE=simulated $(GO_TEST) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
 
 # The tests against a CUDA build of LibTorch, on the CPU. It needs no GPU.
 test-cuda:
-	@export LIBTORCH= FLAVOUR=cuda; $(WITH_TORCH) go test -p 1 $(TESTFLAGS) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
+	@export LIBTORCH= FLAVOUR=cuda; $(WITH_TORCH) $(GO_TEST) -skip '$(ON_CPUS_ONLY)' $(COMPUTING)
 
 test-race:
-	@$(WITH_TORCH) go test -race -p 1 $(TESTFLAGS) -skip TestFromAnotherModule ./face/...
+	@$(WITH_TORCH) $(GO_TEST) -race -skip TestFromAnotherModule ./face/...
 
 # The tests and the benchmark on a real GPU. PEER_PYTHON is a Python whose PyTorch can use it.
 test-gpu: build

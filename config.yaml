@@ -78,7 +78,8 @@ train:
     classifier: 1
   freeze: []              # what stays as it is: rectifier, backbone, aggregator, or statistics (batch norm's; no dropout either)
   log_every: 20           # steps between lines of metrics.jsonl
-  checkpoint_every: 200   # steps between checkpoints
+  checkpoint_seconds: 60  # between checkpoints, which are written while training goes on
+  checkpoint_every: 0     # also write one every so many steps; 0 for by time alone
   keep_checkpoints: 2     # the latest ones. Each also holds the best weights so far
 
 # A stage's length is a multiple of train.steps. A batch or rate of 0, or an empty name, means that of train or loss.

@@ -95,27 +95,28 @@ type Loss struct {
 
 // Train holds what all stages have in common.
 type Train struct {
-	Stages          []string           `json:"stages" validate:"min=1,unique,dive,in=stage"`
-	Steps           int                `json:"steps" validate:"min=0"`
-	Epochs          float64            `json:"epochs" validate:"gt=0,max=1000000"`
-	MinSteps        int                `json:"min_steps" validate:"min=1"`
-	Batch           int                `json:"batch" validate:"omitzero,min=4,max=65536"`
-	Chunk           int                `json:"chunk" validate:"omitzero,min=4"`
-	PerPerson       int                `json:"per_person" validate:"min=2"`
-	Optimizer       string             `json:"optimizer" validate:"oneof=muon adamw sgd"`
-	LearningRate    float64            `json:"learning_rate" validate:"gt=0"`
-	Momentum        float64            `json:"momentum" validate:"min=0,lt=1"`
-	WeightDecay     float64            `json:"weight_decay" validate:"min=0"`
-	Clip            float64            `json:"clip" validate:"min=0"`
-	Schedule        string             `json:"schedule" validate:"oneof=cosine polynomial plateau"`
-	Warmup          float64            `json:"warmup" validate:"min=0,lt=1"`
-	Power           float64            `json:"power" validate:"min=0"`
-	Patience        int                `json:"patience" validate:"min=1"`
-	Rates           map[string]float64 `json:"rates" validate:"dive,gt=0"`
-	Freeze          []string           `json:"freeze" validate:"dive,oneof=rectifier backbone aggregator statistics"`
-	LogEvery        int                `json:"log_every" validate:"min=1"`
-	CheckpointEvery int                `json:"checkpoint_every" validate:"min=1"`
-	KeepCheckpoints int                `json:"keep_checkpoints" validate:"min=1"`
+	Stages            []string           `json:"stages" validate:"min=1,unique,dive,in=stage"`
+	Steps             int                `json:"steps" validate:"min=0"`
+	Epochs            float64            `json:"epochs" validate:"gt=0,max=1000000"`
+	MinSteps          int                `json:"min_steps" validate:"min=1"`
+	Batch             int                `json:"batch" validate:"omitzero,min=4,max=65536"`
+	Chunk             int                `json:"chunk" validate:"omitzero,min=4"`
+	PerPerson         int                `json:"per_person" validate:"min=2"`
+	Optimizer         string             `json:"optimizer" validate:"oneof=muon adamw sgd"`
+	LearningRate      float64            `json:"learning_rate" validate:"gt=0"`
+	Momentum          float64            `json:"momentum" validate:"min=0,lt=1"`
+	WeightDecay       float64            `json:"weight_decay" validate:"min=0"`
+	Clip              float64            `json:"clip" validate:"min=0"`
+	Schedule          string             `json:"schedule" validate:"oneof=cosine polynomial plateau"`
+	Warmup            float64            `json:"warmup" validate:"min=0,lt=1"`
+	Power             float64            `json:"power" validate:"min=0"`
+	Patience          int                `json:"patience" validate:"min=1"`
+	Rates             map[string]float64 `json:"rates" validate:"dive,gt=0"`
+	Freeze            []string           `json:"freeze" validate:"dive,oneof=rectifier backbone aggregator statistics"`
+	LogEvery          int                `json:"log_every" validate:"min=1"`
+	CheckpointEvery   int                `json:"checkpoint_every" validate:"min=0"`
+	CheckpointSeconds int                `json:"checkpoint_seconds" validate:"min=1"`
+	KeepCheckpoints   int                `json:"keep_checkpoints" validate:"min=1"`
 }
 
 // Stage is where one stage departs from Train and Loss.

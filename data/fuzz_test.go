@@ -28,7 +28,7 @@ func FuzzRecordIOPack(f *testing.F) {
 				return
 			}
 			for _, person := range people {
-				if image, _ := person.Photos[0].record.image(); len(image) > len(records) {
+				if image, _ := person.Photo(0).record.image(); len(image) > len(records) {
 					t.Errorf("an image of %d bytes is in a pack of %d", len(image), len(records))
 				}
 			}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gridface/gridface/data/media"
@@ -100,7 +99,7 @@ func findPack(root string) (path string, found bool) {
 // indexed is a line of train.idx.
 type indexed struct{ key, offset int64 }
 
-func readIndex(path string) (index []indexed, err error) {
+func readLines(path string) (index []indexed, err error) {
 	err = textfile.Rows(path, func(row textfile.Row) error {
 		key, err := row.Int(0)
 		if err != nil {
@@ -123,19 +122,19 @@ func readIndex(path string) (index []indexed, err error) {
 	return index, nil
 }
 
-// packedPeople reads the index and the labels, and none of the images. People are named by their labels.
+// packedPeople reads the index and the labels, and none of the images.
 func packedPeople(path, list string) (People, error) {
-	index, err := readIndex(strings.TrimSuffix(path, filepath.Ext(path)) + ".idx")
-	if err != nil {
-		return nil, err
-	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	people, err := readPeople(file, index)
+	size, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
+		return nil, errors.Join(err, file.Close())
+	}
+	people, err := (&pack{file, size}).people(strings.TrimSuffix(path, filepath.Ext(path)) + ".idx")
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	if list == "" {
 		return people, nil
@@ -151,37 +150,23 @@ func packedPeople(path, list string) (People, error) {
 	}), nil
 }
 
-func readPeople(file *os.File, index []indexed) (people People, err error) {
-	size, err := file.Seek(0, io.SeekEnd)
+func (p *pack) readIndex(linesPath string) (packIndex, error) {
+	lines, err := readLines(linesPath)
 	if err != nil {
 		return nil, err
 	}
-	p := &pack{file, size}
-	index, err = p.imagesOf(index)
+	lines, err = p.imagesOf(lines)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", p.file.Name(), err)
 	}
-	labels, err := p.labels(index)
+	if len(lines) == 0 {
+		return nil, fmt.Errorf("%s holds no images", p.file.Name())
+	}
+	labels, err := p.labels(lines)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", p.file.Name(), err)
 	}
-	counts := map[int]int{}
-	for _, label := range labels {
-		counts[label]++
-	}
-	places := make(map[int]int, len(counts))
-	var photoNames []string // a person's records share one, as there are millions
-	for i, label := range labels {
-		place, known := places[label]
-		if !known {
-			place = len(people)
-			places[label] = place
-			people = append(people, Person{strconv.Itoa(label), make([]Photo, 0, counts[label])})
-			photoNames = append(photoNames, people[place].Name+"/record")
-		}
-		people[place].Photos = append(people[place].Photos, Photo{Path: file.Name(), Name: photoNames[place], record: record{p, index[i].offset}})
-	}
-	return people, nil
+	return newPackIndex(lines, labels), nil
 }
 
 // imagesOf keeps the lines of images. Record 0 may be a header without one, whose first label is the key after the last image.

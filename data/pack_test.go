@@ -77,3 +77,44 @@ func TestPacks(t *testing.T) {
 		testkit.Fails(t, err, path, "truncated")
 	}
 }
+
+func TestALargePacksLabelsAreReadOnceAndAgainWhenItChanges(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	const records = 100_000
+	root := t.TempDir()
+	path := filepath.Join(root, "train.rec")
+	write := func(people int) {
+		var w packWriter
+		for key := range records {
+			w.add(key, fmt.Sprintf("%08d", key), float32(key%people))
+		}
+		testkit.Write(t, filepath.Join(root, "train.idx"), string(w.index))
+		testkit.Write(t, path, string(w.records))
+	}
+	check := func(count int) {
+		t.Helper()
+		people := testkit.Must(data.IndexPeople(root, "", nil))
+		if len(people) != count || people.Count() != records {
+			t.Fatalf("got %d people and %d photos", len(people), people.Count())
+		}
+		if got, want := string(testkit.Must(people[3].Photo(2).Bytes())), fmt.Sprintf("%08d", 3+2*count); got != want {
+			t.Errorf("got record %s, not %s", got, want)
+		}
+	}
+	write(7)
+	check(7)
+
+	// A damaged last record goes unnoticed, as no label is read.
+	before := testkit.Must(os.Stat(path))
+	content := testkit.Must(os.ReadFile(path))
+	clear(content[len(content)-40:])
+	testkit.Write(t, path, string(content))
+	testkit.OK(t, os.Chtimes(path, before.ModTime(), before.ModTime()))
+	check(7)
+
+	write(11)
+	check(11)
+	kept := testkit.Must(filepath.Glob(os.Getenv("XDG_CACHE_HOME") + "/gridface/packs/*[^k]"))
+	testkit.OK(t, os.Truncate(kept[0], 1000))
+	check(11)
+}

@@ -8,10 +8,59 @@ import (
 	"strings"
 )
 
-// Person is one sub-folder of a data folder.
+// Person is one sub-folder of a data folder, or one label of a pack.
 type Person struct {
 	Name   string
-	Photos []Photo
+	Photos []Photo // empty for a pack's person from IndexPeople, whose photos only the methods give
+
+	pack    *pack
+	offsets []int64 // of the records
+}
+
+// Count is the number of the person's photos.
+func (p Person) Count() int { return len(p.Photos) + len(p.offsets) }
+
+// Photo gives the photo at a position.
+func (p Person) Photo(i int) *Photo {
+	if p.pack == nil {
+		return &p.Photos[i]
+	}
+	return &Photo{Path: p.pack.file.Name(), Name: p.Name + "/record", record: record{p.pack, p.offsets[i]}}
+}
+
+// Offset is that of the photo at a position.
+func (p Person) Offset(i int) int64 {
+	if p.pack == nil {
+		return p.Photos[i].Offset()
+	}
+	return p.offsets[i]
+}
+
+// Slice keeps the photos from first to before end.
+func (p Person) Slice(first, end int) Person {
+	if p.pack == nil {
+		p.Photos = p.Photos[first:end]
+	} else {
+		p.offsets = p.offsets[first:end]
+	}
+	return p
+}
+
+// Evenly lists at most count of the photos, evenly, so that every sub-folder has its part.
+func (p Person) Evenly(count int) Person {
+	picked := make([]Photo, min(count, p.Count()))
+	for i := range picked {
+		picked[i] = *p.Photo(i * p.Count() / len(picked))
+	}
+	return Person{Name: p.Name, Photos: picked}
+}
+
+// Listed has all the photos in Photos.
+func (p Person) Listed() Person {
+	if p.pack == nil {
+		return p
+	}
+	return p.Evenly(p.Count())
 }
 
 // Unknown names the folder of strangers, who have nothing in common but that they are none of the others.
@@ -42,15 +91,24 @@ type People []Person
 // Photos lists everyone's photos.
 func (people People) Photos() (photos []Photo) {
 	for _, person := range people {
-		photos = append(photos, person.Photos...)
+		photos = append(photos, person.Listed().Photos...)
 	}
 	return photos
+}
+
+// Listed has everyone's photos in Photos.
+func (people People) Listed() People {
+	listed := slices.Clone(people)
+	for i, person := range people {
+		listed[i] = person.Listed()
+	}
+	return listed
 }
 
 // Count is the number of photos.
 func (people People) Count() (count int) {
 	for _, person := range people {
-		count += len(person.Photos)
+		count += person.Count()
 	}
 	return count
 }
@@ -70,7 +128,7 @@ func (people People) HaveLandmarks() bool {
 
 // ArePacked reports whether the photos are the records of a pack.
 func (people People) ArePacked() bool {
-	return len(people) > 0 && people[0].Photos[0].IsPacked()
+	return len(people) > 0 && people[0].Photo(0).IsPacked()
 }
 
 // Names lists the people's names.
@@ -88,7 +146,13 @@ func (people People) Filter(keep func(Person) bool) People {
 
 // FindPeople lists a folder that has one sub-folder for each person, or an insightface pack.
 // A list, if named, keeps only the people in it. What is passed over is logged.
-func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err error) {
+func FindPeople(root, list string, landmarks *LandmarkTable) (People, error) {
+	people, err := IndexPeople(root, list, landmarks)
+	return people.Listed(), err
+}
+
+// IndexPeople is FindPeople for training. It leaves a pack's photos unlisted, so that each takes eight bytes.
+func IndexPeople(root, list string, landmarks *LandmarkTable) (people People, err error) {
 	if pack, isPack := findPack(root); isPack {
 		return packedPeople(pack, list)
 	}
@@ -113,7 +177,7 @@ func FindPeople(root, list string, landmarks *LandmarkTable) (people People, err
 		}
 		if len(photos) > 0 {
 			landmarks.Attach(photos)
-			people = append(people, Person{name, photos})
+			people = append(people, Person{Name: name, Photos: photos})
 		}
 	}
 	if len(people) == 0 {

@@ -14,9 +14,10 @@ Loaded = tuple[Callable[[np.ndarray], np.ndarray], str]
 
 def torchscript(path: str) -> Loaded:
     import torch
+    from torch.jit._serialization import load
 
     extra = {"gridface.json": ""}
-    module = torch.jit.load(path, _extra_files=extra)
+    module = load(path, _extra_files=extra)
     baked = re.search(
         r"Device = prim::Constant|Tensor = prim::Constant\[|\) = prim::Constant\[value=<", str(module.inlined_graph)
     )

@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from torch.jit._script import script
+from torch.jit._trace import trace
 
 DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 14, 3), 100: (3, 13, 30, 3)}
 
@@ -140,7 +142,7 @@ def save(folder: Path, layout: str) -> None:
         torch.save({"epoch": 24, "state_dict": state, **extras}, path)
     elif kind in ("script", "trace", "odd"):
         net = randomised(Plain(kind == "odd"), x)
-        (torch.jit.trace(net, x) if kind == "trace" else torch.jit.script(net)).save(str(path))
+        (trace(net, x) if kind == "trace" else script(net)).save(str(path))
     else:
         net = randomised(mobilefacenet() if kind == "mbf" else iresnet(int(kind[1:])), x)
         if form == "old":  # and as DataParallel and channels-last leave it

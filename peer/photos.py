@@ -8,13 +8,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from torch.jit._serialization import load
 
 TEMPLATE = np.array([[30.2946, 51.6963], [65.5318, 51.5014], [48.0252, 71.7366], [33.5493, 92.3655], [62.7299, 92.2041]])
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    detector, model = cv2.FaceDetectorYN.create(sys.argv[1], "", (320, 320), 0.7), torch.jit.load(sys.argv[2]).eval()
+    detector, model = cv2.FaceDetectorYN.create(sys.argv[1], "", (320, 320), 0.7), load(sys.argv[2]).eval()
     paths, start, vectors = sorted(Path(sys.argv[3]).glob("**/*.jpg")), time.perf_counter(), 0
     for first in range(0, len(paths), 32):
         crops = []

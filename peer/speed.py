@@ -15,6 +15,8 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.jit._freeze import freeze
+from torch.jit._trace import trace
 from torch.utils.flop_counter import FlopCounterMode
 from twins import MODELS, Twin, build
 
@@ -57,7 +59,7 @@ def for_inference(mode: str, model: Twin, x: Tensor) -> Callable[[Tensor], Tenso
     if mode == "compile":
         return torch.compile(model, mode="reduce-overhead" if GPU else None)
     # Freezing folds batch norm into the convolutions.
-    return torch.jit.freeze(torch.jit.trace(model, x, check_trace=False)) if mode == "tuned" else model
+    return freeze(trace(model, x, check_trace=False)) if mode == "tuned" else model
 
 
 def embedding_rate(mode: str, model: Twin, batches: Callable[[], Tensor]) -> float:

@@ -5,7 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/tensor"
@@ -65,36 +69,74 @@ func (l *learner) wholeArrays(weights *nn.Weights) (arrays map[string]tensor.Arr
 	return arrays, nil
 }
 
-// writeCheckpoint adds the state to a snapshot, and writes it.
-func (t *trainer) writeCheckpoint(file *model.File) (err error) {
+// addState makes a snapshot a checkpoint.
+func (t *trainer) addState(file *model.File) (err error) {
 	if t.state.MetricsBytes, err = t.dir.SyncMetrics(); err != nil {
 		return err
 	}
 	text, err := json.Marshal(t.state)
-	if err != nil {
+	file.Arrays[model.StateName] = model.ByteArray(text)
+	return err
+}
+
+// writeCheckpoint adds the state to a snapshot, and writes it at once.
+func (t *trainer) writeCheckpoint(file *model.File) error {
+	if err := t.addState(file); err != nil {
 		return err
 	}
-	file.Arrays[model.StateName] = model.ByteArray(text)
 	return t.dir.AddCheckpoint(file, t.state.Done, t.job.Settings.Train.KeepCheckpoints)
 }
 
-// save writes a checkpoint and, in a stage that recognises, the best model so far.
+// isCheckpointOverdue goes by the leader's clock, as all processes must save at one step.
+func (t *trainer) isCheckpointOverdue() (bool, error) {
+	interval := time.Duration(t.job.Settings.Train.CheckpointSeconds) * time.Second
+	answers, err := cluster.AllGather(t.job.Group, time.Since(t.saver.started) >= interval)
+	return err == nil && answers[0], err
+}
+
+// save starts to write a checkpoint and, in a stage that recognises, the best model so far.
 func (t *trainer) save(l *learner) error {
+	if err := t.saver.wait(); err != nil { // first, so that memory holds one snapshot
+		return err
+	}
 	file, err := t.snapshot(l)
 	if err != nil || !t.dir.Writes() {
 		return err
 	}
-	if err := t.writeCheckpoint(file); err != nil || !l.stage.recognises {
+	if err := t.addState(file); err != nil {
 		return err
 	}
-	if t.best != nil {
-		return t.dir.WriteModel(t.best)
+	best, step, recognises := t.best, t.state.Done, l.stage.recognises
+	if best == nil && recognises {
+		if best, err = t.networks.model.Snapshot(); err != nil {
+			return err
+		}
 	}
-	latest, err := t.networks.model.Snapshot()
-	if err != nil {
-		return err
-	}
-	return t.dir.WriteModel(latest)
+	t.saver.start(func() error {
+		if err := t.dir.AddCheckpoint(file, step, t.job.Settings.Train.KeepCheckpoints); err != nil || !recognises {
+			return err
+		}
+		return t.dir.WriteModel(best)
+	})
+	return nil
+}
+
+// saver writes one checkpoint at a time, beside the training.
+type saver struct {
+	started time.Time // the last write, or else the training
+	writing errgroup.Group
+}
+
+func (s *saver) start(write func() error) {
+	s.started = time.Now()
+	s.writing.Go(write)
+}
+
+// wait reports a failed write once.
+func (s *saver) wait() error {
+	err := s.writing.Wait()
+	s.writing = errgroup.Group{}
+	return err
 }
 
 // restore is the inverse of snapshot.

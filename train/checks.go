@@ -74,7 +74,7 @@ func (t *trainer) checkBase() error {
 func mayChange(key string) bool {
 	return strings.HasPrefix(key, "data.") || slices.Contains([]string{
 		"detector.path", "detector.url", "video.ffmpeg", "precision", "threads", "pinned", "kernels", "graphs", "train.chunk", "train.steps", "train.epochs", "train.min_steps",
-		"train.log_every", "train.checkpoint_every", "train.keep_checkpoints",
+		"train.log_every", "train.checkpoint_every", "train.checkpoint_seconds", "train.keep_checkpoints",
 	}, key)
 }
 

@@ -43,7 +43,7 @@ func (d *dataset) peopleFor(st stage) data.People {
 		if p.IsUnknown() {
 			return !st.recognises || st.classifiesStrangers()
 		}
-		return len(p.Photos) >= 2 || !st.needsPairs()
+		return p.Count() >= 2 || !st.needsPairs()
 	})
 }
 
@@ -129,5 +129,5 @@ func (t *trainer) asTheRunBegan(people data.People) data.People {
 			return wasSkipped
 		})
 	}
-	return people.Filter(func(p data.Person) bool { return len(p.Photos) > 0 })
+	return people.Filter(func(p data.Person) bool { return p.Count() > 0 })
 }

@@ -73,11 +73,20 @@ func canonicalBatches(_ context.Context, f feeder) (_ feed, err error) {
 	faces, loader := f.data.canonical, f.data.canonicalLoader
 	if faces == nil {
 		loader = f.data.loader
-		if faces, err = loader.MostFrontal(f.people.Photos(), f.settings.Prior.Share); err != nil {
+		if faces, err = loader.MostFrontal(candidatesForPrior(f.people), f.settings.Prior.Share); err != nil {
 			return nil, err
 		}
 	}
 	return f.render(loader, f.sampling.Shuffled(data.People{{Photos: faces}})), nil
+}
+
+// candidatesForPrior are all the photos, or of a large pack a sample: judging a record takes decoding it.
+func candidatesForPrior(people data.People) []data.Photo {
+	const enough = 200_000
+	if total := people.Count(); people.ArePacked() && total > enough {
+		people = sample.Evenly(people, max(len(people)*enough/total, 1))
+	}
+	return people.Photos()
 }
 
 // render draws this process's part of each plan.
@@ -139,7 +148,7 @@ func (f feeder) planPool() (pool sample.Plan, err error) {
 		if len(person.Photos) > 0 {
 			maker.Make(&pool, random, person, label, 2)
 		} else if i > 2*len(order) && len(pool.Shots) == 0 {
-			return pool, fmt.Errorf("%s has no readable record", f.people[label].Photos[0].Path)
+			return pool, fmt.Errorf("%s has no readable record", f.people[label].Photo(0).Path)
 		}
 	}
 	return pool, nil

@@ -46,7 +46,7 @@ func newLearner(n *networks, settings *config.Settings, group *cluster.Group, le
 		l.broadcast(s, slices.Concat(n.tensors(), l.head.weights.Stored))
 		groups := l.parameterGroups()
 		l.reducer = group.NewReducer(s, l.unfreeze(s, groups))
-		l.optimizer = optim.New(s, settings.Train, groups)
+		l.optimizer = optim.New(s, settings.Train, groups, group)
 	})
 	if err != nil {
 		l.close()

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -50,5 +51,19 @@ func TestAFailingReportLeavesTheRunFinished(t *testing.T) {
 	mustRun(t, job)
 	if _, err := os.Stat(filepath.Join(job.Folder, report.FileName)); err == nil || !mustRun(t, job).AlreadyFinished {
 		t.Error("the report did not fail, or the run was not finished")
+	}
+}
+
+func TestCheckpointsFollowTheClock(t *testing.T) {
+	job := newJob(t, faces(t, 14, 4), "small", "train.stages=backbone train.steps=8 train.log_every=1 train.checkpoint_seconds=1 train.keep_checkpoints=9", nil)
+	steps := 0
+	job.Progress = onSteps(func() {
+		if steps++; steps == 3 {
+			time.Sleep(time.Second)
+		}
+	}).display
+	mustRun(t, job)
+	if kept := rundir.At(job.Folder).Checkpoints(); len(kept) < 3 {
+		t.Errorf("there is no checkpoint between the first and the last: %v", kept)
 	}
 }

@@ -123,7 +123,7 @@ func (l *loop) rate(step int) float64 {
 // afterStep logs, validates and saves when those are due. Only then does the host wait for the device.
 func (l *loop) afterStep(ctx context.Context, stopping bool) error {
 	settings := l.trainer.job.Settings
-	due := func(every int) bool { return l.state.Step%every == 0 || l.state.Step == l.stage.steps }
+	due := func(every int) bool { return every > 0 && l.state.Step%every == 0 || l.state.Step == l.stage.steps }
 	validateEvery := settings.Validation.Every
 	if validateEvery == 0 {
 		validateEvery = max(l.stage.steps/10, 10)
@@ -133,6 +133,12 @@ func (l *loop) afterStep(ctx context.Context, stopping bool) error {
 	if !validating && !saving && !due(settings.Train.LogEvery) && !due(collapsePatience) {
 		return nil
 	}
+	// The clock is asked only at steps that are logged anyway, so that it changes no line of the metrics.
+	isOverdue, err := l.trainer.isCheckpointOverdue()
+	if err != nil {
+		return err
+	}
+	saving = saving || isOverdue
 
 	figures, steps, err := l.learner.takeFigures(validating || saving)
 	if err != nil {
@@ -219,6 +225,9 @@ func (l *loop) save() error {
 // giveUp ends a run that has gone wrong, and says what is left of it.
 func (l *loop) giveUp(problem string) error {
 	best, dir := l.trainer.best, l.trainer.dir
+	if err := l.trainer.saver.wait(); err != nil {
+		return err
+	}
 	if best != nil {
 		if err := dir.WriteModel(best); err != nil {
 			return err

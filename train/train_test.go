@@ -48,7 +48,7 @@ func newJob(t *testing.T, root, recipe, set string, base *model.File) Job {
 	c := testkit.Must(config.Load(sources))
 	return Job{
 		Settings: c, Runtime: model.Runtime{Device: tensortest.Device, Graphs: true}, Base: base, Folder: filepath.Join(t.TempDir(), "run [1]"),
-		People: testkit.Must(data.FindPeople(root, "", nil)), Loader: load.New(c.Input, load.Alignment{}, 1<<30),
+		People: testkit.Must(data.IndexPeople(root, "", nil)), Loader: load.New(c.Input, load.Alignment{}, 1<<30),
 	}
 }
 

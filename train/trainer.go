@@ -2,8 +2,10 @@ package train
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -24,6 +26,7 @@ type trainer struct {
 	stages   []stage
 	networks *networks
 	state    state
+	saver    saver
 	best     *model.File // the weights that validated best in this stage; nil before its first validation
 }
 
@@ -47,6 +50,7 @@ func (t *trainer) run(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	t.describe()
+	t.saver.started = time.Now()
 	if err := t.begin(ctx, checkpoint); err != nil {
 		return nil, err
 	}
@@ -150,7 +154,7 @@ func (t *trainer) runStage(ctx context.Context, checkpoint *model.File) error {
 		return err
 	}
 	defer loop.learner.close()
-	if err := loop.run(ctx, checkpoint); err != nil {
+	if err := errors.Join(loop.run(ctx, checkpoint), t.saver.wait()); err != nil {
 		return err
 	}
 	if t.state.Stage == len(t.stages)-1 {

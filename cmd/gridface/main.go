@@ -10,13 +10,13 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data/detect"
+	"github.com/gridface/gridface/data/load"
 	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/internal/outputs"
 	"github.com/gridface/gridface/internal/progress"
@@ -31,9 +31,7 @@ func init() { runtime.LockOSThread() }
 
 func main() {
 	tensor.KeepFreedMemory()
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(10) // the heap is mostly cached pixels: quick to collect, and too large to double
-	}
+	load.TuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))

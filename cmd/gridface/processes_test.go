@@ -48,8 +48,8 @@ func sameCheckpoints(t *testing.T, step int, folder, reference string) {
 		}
 	}
 	t.Logf("%s differs by %.1e", folder, largest)
-	if !(largest <= 1e-5) || len(got) != len(want) {
-		t.Errorf("%s has %d arrays, and %s has %d", folder, len(got), reference, len(want))
+	if !(largest <= 5e-5) || len(got) != len(want) { // what that share of a gradient moves in three steps
+		t.Errorf("%s differs by %.1e, and has %d arrays where %s has %d", folder, largest, len(got), reference, len(want))
 	}
 }
 

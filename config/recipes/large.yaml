@@ -12,7 +12,7 @@ train:
   schedule: polynomial
   warmup: 0.05
   log_every: 100
-  checkpoint_every: 5000
+  checkpoint_seconds: 900
 stages:
   rectifier: {length: 0.02}
 augment: {landmark_noise: 0.08, contrast: 0, brightness: 0, colour: 0}

@@ -19,12 +19,12 @@ type Face struct {
 	Among    int            // how many faces it was the main one of, if several
 	Rating   quality.Rating // only from a loader that rates
 
-	pixels        []byte // interleaved RGB
+	pixels        []byte // interleaved RGB, with slack
 	width, height int
 	crop          config.Input
 	fromCrop      Similarity // to the pixels that are kept
 	inPicture     Similarity // from the crop to the photo
-	beyond        uint64     // the colour outside the photo, packed
+	beyond        byte     // the grey level outside the photo
 	landmarks     Landmarks  // in the aligned crop
 	isReadyCrop   bool       // it has no surroundings, so its edge is repeated where a photo would end in black
 }
@@ -59,7 +59,7 @@ func alignedFace(photo image.Image, landmarks Landmarks, crop config.Input) *Fac
 	face.landmarks = toCrop.ApplyAll(landmarks)
 	// Models learn narrow black edges. A wide black frame makes all close-ups look alike to them, and grey does so least.
 	if shareOutside(photo.Bounds(), face.inPicture, crop) > 1.0/3 {
-		face.beyond = packed([]byte{128, 128, 128})
+		face.beyond = 128
 	}
 	return face
 }
@@ -134,7 +134,7 @@ func (f *Face) shrink(source *image.NRGBA, factor int) {
 		f.pixels = withoutAlpha(source)
 		return
 	}
-	f.pixels = make([]byte, 0, 3*f.width*f.height)
+	f.pixels = make([]byte, 0, 3*f.width*f.height+slack)
 	for top := 0; top < height; top += factor {
 		for left := 0; left < width; left += factor {
 			var r, g, b, count int
@@ -152,19 +152,6 @@ func (f *Face) shrink(source *image.NRGBA, factor int) {
 	}
 }
 
-// withoutAlpha copies whole words, each over the alpha of the one before.
-func withoutAlpha(source *image.NRGBA) []byte {
-	width, height := source.Rect.Dx(), source.Rect.Dy()
-	pixels := make([]byte, 3*width*height+1)
-	for y := range height {
-		from, to := source.Pix[y*source.Stride:][:4*width], pixels[3*y*width:]
-		for x := range width {
-			*(*[4]byte)(to[3*x : 3*x+4]) = [4]byte(from[4*x : 4*x+4])
-		}
-	}
-	return pixels[:3*width*height]
-}
-
 // Bytes is the memory that its pixels take.
 func (f *Face) Bytes() int { return len(f.pixels) }
 
@@ -175,62 +162,6 @@ func (f *Face) LandmarksIn(view View) Landmarks {
 		landmarks[i] = view.Showing(z)
 	}
 	return landmarks
-}
-
-// Render writes one view of the face into crop, as interleaved RGB.
-func (f *Face) Render(view View, crop []byte) {
-	locate := func(x, y int) complex128 {
-		z := view.source(complex(float64(x), float64(y)))
-		if view.Mirror {
-			z = Mirrored(z, f.crop)
-		}
-		return f.fromCrop.Apply(z)
-	}
-	for y := range f.crop.Height {
-		f.sampleLine(locate(0, y), locate(1, y)-locate(0, y), crop[3*y*f.crop.Width:][:3*f.crop.Width])
-	}
-	view.Look.apply(crop, f.crop)
-}
-
-// sampleLine reads bilinearly, in fixed point, and with the three channels side by side in one word.
-func (f *Face) sampleLine(start, step complex128, out []byte) {
-	const bits, one, lane = 11, 1 << 11, 1<<21 - 1
-	fixed := func(v float64) int64 { return int64(math.Round(v * (1 << 32))) }
-	const rounding = 1 << (31 - bits)
-	atX, atY := fixed(real(start))+rounding, fixed(imag(start))+rounding
-	stepX, stepY := fixed(real(step)), fixed(imag(step))
-	pixels := f.pixels
-	width := f.width
-	height := f.height
-	for ; len(out) >= 3; out = out[3:] {
-		x, y := int(atX>>32), int(atY>>32)
-		right, down := uint64(atX>>(32-bits))%one, uint64(atY>>(32-bits))%one
-		var a, b, c, d uint64
-		if x >= 0 && y >= 0 && x+1 < width && y+1 < height {
-			at := 3 * (y*width + x)
-			upper, lower := (*[6]byte)(pixels[at:at+6]), (*[6]byte)(pixels[at+3*width:at+3*width+6])
-			a, b, c, d = packed(upper[:3]), packed(upper[3:]), packed(lower[:3]), packed(lower[3:])
-		} else {
-			a, b, c, d = f.pixel(x, y), f.pixel(x+1, y), f.pixel(x, y+1), f.pixel(x+1, y+1)
-		}
-		top, bottom := a*(one-right)+b*right, c*(one-right)+d*right
-		blend := func(shift int) byte {
-			return byte((top>>shift&lane*(one-down) + bottom>>shift&lane*down + one*one/2) >> (2 * bits))
-		}
-		out[0], out[1], out[2] = blend(0), blend(21), blend(42)
-		atX += stepX
-		atY += stepY
-	}
-}
-
-func packed(rgb []byte) uint64 { return uint64(rgb[0]) | uint64(rgb[1])<<21 | uint64(rgb[2])<<42 }
-
-func (f *Face) pixel(x, y int) uint64 {
-	insideX, insideY := min(max(x, 0), f.width-1), min(max(y, 0), f.height-1)
-	if len(f.pixels) == 0 || !f.isReadyCrop && (insideX != x || insideY != y) {
-		return f.beyond
-	}
-	return packed(f.pixels[3*(insideY*f.width+insideX):])
 }
 
 // Asymmetry is the mean difference between the face and its mirror image, which is least for a frontal face.

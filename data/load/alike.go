@@ -15,7 +15,7 @@ func (l *Loader) CheckPeopleDiffer(people data.People) error {
 	var shots []data.Shot
 	var owners []int
 	for owner, person := range sample.Evenly(people, mostPeople) {
-		for _, photo := range sample.Evenly(person.Photos, mostPhotos) {
+		for _, photo := range person.Evenly(mostPhotos).Photos {
 			shots = append(shots, data.Shot{Photo: &photo})
 			owners = append(owners, owner)
 		}

@@ -4,6 +4,8 @@ package load
 import (
 	"hash/crc32"
 	"image"
+	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -42,6 +44,18 @@ func CacheBytes(megabytes int) int {
 	}
 	return Memory() / 4
 }
+
+// TuneCollector suits Go's garbage collector to a heap of cached pixels, which is quick to collect and too large to double.
+// It changes the whole process, so only a main package calls it.
+func TuneCollector() {
+	if os.Getenv("GOGC") == "" {
+		ballast = make([]byte, 128<<20)
+		debug.SetGCPercent(10)
+	}
+}
+
+// ballast is never touched, and so takes no memory. Without it, a small heap would be collected after every few photos.
+var ballast []byte //nolint:unused // the collector counts it
 
 // Memory is the bytes that the machine, its container and the process's limits allow, or 0 if that is not known.
 func Memory() int {

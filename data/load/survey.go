@@ -83,8 +83,8 @@ func surveyPack(people data.People) *Survey {
 	survey := &Survey{People: people, Checksums: make(map[string]string, len(people))}
 	for _, person := range people {
 		var sum uint32
-		for _, photo := range person.Photos {
-			sum += uint32(photo.Offset())
+		for i := range person.Count() {
+			sum += uint32(person.Offset(i))
 		}
 		survey.note(person, sum)
 	}
@@ -97,7 +97,7 @@ func (s *Survey) note(person data.Person, checksum uint32) {
 	if s.Checksums[name] != "" {
 		s.Checksums[name] += " and "
 	}
-	s.Checksums[name] += fmt.Sprintf("%d photos (checksum %08x)", len(person.Photos), checksum)
+	s.Checksums[name] += fmt.Sprintf("%d photos (checksum %08x)", person.Count(), checksum)
 }
 
 // MostFrontal returns that share of the photos, judged by their landmarks, or by their symmetry if they have none.
@@ -151,13 +151,14 @@ func (l *Loader) Pairable(people data.People) (kept data.People, failures []erro
 
 // ReadableOf is the person, or for a pack those of at most count random records that can be read.
 func (l *Loader) ReadableOf(person data.Person, count int, random *rand.Rand) data.Person {
-	if !person.Photos[0].IsPacked() {
+	if !person.Photo(0).IsPacked() {
 		return person
 	}
 	some := data.Person{Name: person.Name}
-	for _, i := range seeded.Choose(random, len(person.Photos), count) {
-		if _, err := l.Load(person.Photos[i]); err == nil {
-			some.Photos = append(some.Photos, person.Photos[i])
+	for _, i := range seeded.Choose(random, person.Count(), count) {
+		photo := *person.Photo(i)
+		if _, err := l.Load(photo); err == nil {
+			some.Photos = append(some.Photos, photo)
 		}
 	}
 	return some

@@ -21,14 +21,14 @@ type Split struct {
 // If there are too few people for that, or keepEveryone, it holds out some photos of each instead.
 // Nothing is held out of those whom the model is known to be trained on, which may leave nothing to validate on.
 func HoldOut(people data.People, c config.Validation, keepEveryone bool, isKnown func(name string) bool) (Split, error) {
-	paired := people.Filter(func(p data.Person) bool { return len(p.Photos) >= 2 && !p.IsUnknown() })
+	paired := people.Filter(func(p data.Person) bool { return p.Count() >= 2 && !p.IsUnknown() })
 	if len(paired) < 2 {
 		return Split{}, fmt.Errorf("training needs at least 2 people with 2 photos each; %d of the %d people have that many", len(paired), len(people))
 	}
 	if c.Share == 0 {
 		return Split{Train: people}, nil
 	}
-	slices.SortFunc(paired, func(a, b data.Person) int { return cmp.Compare(seeded.Lottery(a.Name), seeded.Lottery(b.Name)) })
+	sortByLottery(paired)
 	isNew := func(p data.Person) bool { return !isKnown(p.Name) }
 	unseen := paired.Filter(isNew)
 	// The new people give their share. Those who would be held out anyway, as on the data of the base model's own run, all count.
@@ -41,10 +41,18 @@ func HoldOut(people data.People, c config.Validation, keepEveryone bool, isKnown
 	held := map[string]bool{}
 	for _, person := range unseen[:count] {
 		held[person.Name] = true
-		split.Validation = append(split.Validation, data.Person{Name: person.Name, Photos: Evenly(person.Photos, c.MaxPhotos)})
+		split.Validation = append(split.Validation, person.Evenly(c.MaxPhotos))
 	}
 	split.Train = people.Filter(func(p data.Person) bool { return !held[p.Name] })
 	return split, nil
+}
+
+func sortByLottery(people data.People) {
+	lots := make(map[string]uint64, len(people))
+	for _, person := range people {
+		lots[person.Name] = seeded.Lottery(person.Name)
+	}
+	slices.SortFunc(people, func(a, b data.Person) int { return cmp.Compare(lots[a.Name], lots[b.Name]) })
 }
 
 const fewestToSplit, fewestHeld = 12, 4
@@ -56,7 +64,7 @@ func heldCount(people int, c config.Validation) int {
 	return min(max(int(math.Round(c.Share*float64(people))), fewestHeld), c.MaxPeople)
 }
 
-// Evenly picks at most count, evenly, so that every sub-folder has its part.
+// Evenly picks at most count, evenly.
 func Evenly[T any](all []T, count int) []T {
 	picked := make([]T, min(count, len(all)))
 	for i := range picked {
@@ -68,11 +76,11 @@ func Evenly[T any](all []T, count int) []T {
 func holdOutPhotos(people data.People, c config.Validation, isKnown func(name string) bool) (Split, error) {
 	split := Split{SamePeople: true}
 	for _, person := range people {
-		total := len(person.Photos)
+		total := person.Count()
 		if total >= 4 && !person.IsUnknown() && !isKnown(person.Name) && len(split.Validation) < c.MaxPeople {
 			kept := total - min(max(2, int(c.Share*float64(total))), c.MaxPhotos)
-			split.Validation = append(split.Validation, data.Person{Name: person.Name, Photos: person.Photos[kept:]})
-			person.Photos = person.Photos[:kept]
+			split.Validation = append(split.Validation, person.Slice(kept, total).Listed())
+			person = person.Slice(0, kept)
 		}
 		split.Train = append(split.Train, person)
 	}

@@ -34,25 +34,33 @@ func (o Options) Shuffled(people data.People) Sampler {
 	ends := make([]int, len(people))
 	total := 0
 	for label, person := range people {
-		total += len(person.Photos)
+		total += person.Count()
 		ends[label] = total
 	}
-	var order []int
+	order := make([]uint32, total)
 	epochOfOrder := -1
 	return func(step int) (plan Plan) {
 		random := seeded.Random(o.Seed, o.Stage, step)
 		for position := step * o.Batch; position < (step+1)*o.Batch; position++ {
 			if epoch := position / total; epoch != epochOfOrder {
-				order = seeded.Random(o.Seed, o.Stage+" epoch", epoch).Perm(total)
+				permute(order, seeded.Random(o.Seed, o.Stage+" epoch", epoch))
 				epochOfOrder = epoch
 			}
-			i := order[position%total]
+			i := int(order[position%total])
 			label := sort.SearchInts(ends, i+1)
-			photos := people[label].Photos
-			o.add(&plan, random, &photos[i-ends[label]+len(photos)], label)
+			person := people[label]
+			o.add(&plan, random, person.Photo(i-ends[label]+person.Count()), label)
 		}
 		return plan
 	}
+}
+
+// permute is rand.Perm in place, and in half the memory.
+func permute(order []uint32, random *rand.Rand) {
+	for i := range order {
+		order[i] = uint32(i)
+	}
+	random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 }
 
 // ByPerson fills a batch with up to perPerson different photos of each of several people.
@@ -62,9 +70,9 @@ func (o Options) ByPerson(people data.People, perPerson int) Sampler {
 		random := seeded.Random(o.Seed, o.Stage, step)
 		for next := draw.from(random); len(plan.Shots) < o.Batch; {
 			label := next()
-			photos := people[label].Photos
-			for _, i := range seeded.Choose(random, len(photos), min(perPerson, o.Batch/2, o.Batch-len(plan.Shots))) {
-				o.add(&plan, random, &photos[i], label)
+			person := people[label]
+			for _, i := range seeded.Choose(random, person.Count(), min(perPerson, o.Batch/2, o.Batch-len(plan.Shots))) {
+				o.add(&plan, random, person.Photo(i), label)
 			}
 		}
 		return plan
@@ -78,7 +86,7 @@ func newPersonDraw(people data.People) personDraw {
 	cumulative := make([]float64, len(people))
 	total := 0.0
 	for i := range cumulative {
-		total += math.Sqrt(float64(len(people[i].Photos)))
+		total += math.Sqrt(float64(people[i].Count()))
 		cumulative[i] = total
 	}
 	return personDraw{cumulative}

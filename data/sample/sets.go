@@ -18,6 +18,7 @@ type SetMaker struct {
 
 // Make adds count sets of one person to plan. They share no photo, as long as the person has enough.
 func (m SetMaker) Make(plan *Plan, random *rand.Rand, person data.Person, label, count int) {
+	person = person.Listed()
 	_, folders := person.Sets()
 	folderOrder := random.Perm(len(folders))
 	photoOrder := seeded.Choose(random, len(person.Photos), count*m.MaxFrames)

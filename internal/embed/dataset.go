@@ -34,7 +34,7 @@ func (d Dataset) FindPeople(ctx context.Context, videos Videos, maxUnreadable fl
 	if err != nil {
 		return nil, nil, err
 	}
-	people, err := data.FindPeople(d.Root, d.People, landmarks)
+	people, err := data.IndexPeople(d.Root, d.People, landmarks)
 	if err != nil {
 		return nil, nil, err
 	}

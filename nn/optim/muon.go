@@ -9,11 +9,17 @@ import (
 // muon gives, for each weight matrix, the orthogonal matrix nearest to its momentum (Jordan et al. 2024), so that weak
 // directions learn as quickly as strong ones. It has the size of AdamW's step, as in Liu et al. 2025.
 // It updates the velocities, and overwrites the gradients.
-func muon(s *tensor.Scope, gradients, velocities []tensor.Tensor, momentum float64) []tensor.Tensor {
+func muon(s *tensor.Scope, gradients, velocities []tensor.Tensor, momentum float64, peers Peers) []tensor.Tensor {
 	tensor.ScaleAll(s, velocities, momentum)
 	tensor.AddAll(s, velocities, gradients, 1)
 	tensor.AddAll(s, gradients, velocities, momentum) // Nesterov's look ahead
+	if peers.Size() == 1 {
+		return orthogonalised(s, gradients)
+	}
+	return orthogonalisedTogether(s, gradients, peers)
+}
 
+func orthogonalised(s *tensor.Scope, gradients []tensor.Tensor) []tensor.Tensor {
 	directions := make([]tensor.Tensor, len(gradients))
 	stacks := stackByShape(s, gradients)
 	for _, members := range groupBy(len(stacks), func(i int) int { return paddedSide(s, stacks[i].rows()) }) {

@@ -30,7 +30,7 @@ func TestMuonStepsAlongTheNearestOrthogonalMatrix(t *testing.T) {
 			// Others of the same and of another shape go along, and must not disturb it.
 			all := []tensor.Tensor{s.Normal(5, 7), s.Normal(out, 4, 3, 3), gradient.Clone(s)}
 			velocities := []tensor.Tensor{all[0].ZerosLike(s), all[1].ZerosLike(s), all[2].ZerosLike(s)}
-			direction := muon(s, all, velocities, 0.9)[2].Over(s, 0.2*math.Sqrt(float64(max(out, 36))))
+			direction := muon(s, all, velocities, 0.9, rankOf{0, 1})[2].Over(s, 0.2*math.Sqrt(float64(max(out, 36))))
 
 			var svd mat.SVD
 			var u, v, d mat.Dense

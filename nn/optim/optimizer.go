@@ -29,6 +29,7 @@ type Optimizer struct {
 	State nn.Weights // so that it is saved and restored as weights are; it needs Close
 
 	settings   config.Train
+	peers      Peers
 	batches    map[treatment]*batch
 	network    []tensor.Tensor // the parameters that are not InLoss
 	velocities []tensor.Tensor // beside network: Muon's, and absent for the other methods
@@ -43,8 +44,8 @@ type treatment struct {
 type batch struct{ weights, first, second []tensor.Tensor }
 
 // New takes the momentum, the weight decay and the clipping from settings.
-func New(s *tensor.Scope, settings config.Train, groups []Group) *Optimizer {
-	o := &Optimizer{settings: settings, batches: map[treatment]*batch{}}
+func New(s *tensor.Scope, settings config.Train, groups []Group, peers Peers) *Optimizer {
+	o := &Optimizer{settings: settings, peers: peers, batches: map[treatment]*batch{}}
 	for _, group := range groups {
 		for _, p := range group.Parameters {
 			o.add(s, group, p)
@@ -108,7 +109,7 @@ func (o *Optimizer) Directions(s *tensor.Scope) []tensor.Tensor {
 		if len(matrices) == 0 {
 			return
 		}
-		for i, direction := range muon(s, pick(directions, matrices), pick(o.velocities, matrices), o.settings.Momentum) {
+		for i, direction := range muon(s, pick(directions, matrices), pick(o.velocities, matrices), o.settings.Momentum, o.peers) {
 			directions[matrices[i]] = s.Return(direction)
 		}
 	})

@@ -200,7 +200,7 @@ func (s Study) trial(ctx context.Context, job train.Job, variant Variant, row *R
 		test.Mirror = false
 		row.On = "clips"
 	}
-	benchmark := protocol.AllPairs(s.Test)
+	benchmark := protocol.AllPairs(s.Test.Listed())
 	for level, noise := range Noises {
 		test.LandmarkNoise = noise
 		results, err := test.Run(ctx, benchmark)
