@@ -25,7 +25,7 @@ backbone:
   name: small    # small, googlenet, deepid, mobilefacenet, iresnet18/34/50/100, or AdaFace's ir18/34/50/101
   features: 128  # values for each face
   dropout: 0.3   # before the last layer; deepid has none
-  mean: 127.5    # the backbone sees (pixel − mean) / std
+  mean: 127.5    # the backbone sees (pixel − mean) / std. Each is one number, or three for red, green and blue
   std: 127.5
   bgr: false     # the backbone sees blue first
 

@@ -244,8 +244,10 @@ func asTyped(from, to reflect.Value) (any, error) {
 	value := from.Interface()
 	text, isText := value.(string)
 	switch {
+	case to.Type() == reflect.TypeFor[Levels]():
+		return ParseLevels(fmt.Sprint(value))
 	case to.Kind() == reflect.Slice && isText:
-		return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("[], ", r) }), nil
+		return listItems(text), nil
 	case to.Kind() == reflect.Bool && isText:
 		if meaning, found := map[string]bool{"yes": true, "on": true, "no": false, "off": false}[strings.ToLower(text)]; found {
 			return meaning, nil

@@ -50,16 +50,19 @@ type Rectifier struct {
 	Gain    float64 `json:"gain" validate:"gt=0,max=100"`
 }
 
-// TorchScript is the name of a backbone that was imported as code.
-const TorchScript = "torchscript"
+// The names of the backbones that come with their own code or graph.
+const (
+	TorchScript = "torchscript"
+	ONNX        = "onnx"
+)
 
 // Backbone describes the network from a face to its features.
 type Backbone struct {
 	Name     string  `json:"name" validate:"in=backbone"`
 	Features int     `json:"features" validate:"min=2,max=8192"`
 	Dropout  float64 `json:"dropout" validate:"min=0,lt=1"`
-	Mean     float64 `json:"mean" validate:"min=0,max=255"`
-	Std      float64 `json:"std" validate:"gt=0,max=1000"`
+	Mean     Levels  `json:"mean" validate:"dive,min=0,max=255"`
+	Std      Levels  `json:"std" validate:"dive,gt=0,max=1000"`
 	BGR      bool    `json:"bgr"`
 }
 

@@ -27,7 +27,7 @@ import (
 
 // public opens the public MobileFaceNet, with a threshold.
 func public(t *testing.T) *face.Recognizer {
-	file := testkit.Must(convert.Import(testkit.Data(t, "models/mobilefacenet-casia.pt"), convert.Preprocessing{Input: &config.Input{Width: 96, Height: 112}, Std: new(128.0)}))
+	file := testkit.Must(convert.Import(testkit.Data(t, "models/mobilefacenet-casia.pt"), convert.Preprocessing{Input: &config.Input{Width: 96, Height: 112}, Std: new(config.Grey(128.0))}))
 	file.Card.Threshold = &model.Threshold{Score: 0.45, FAR: 1e-3}
 	path := filepath.Join(t.TempDir(), "m")
 	testkit.OK(t, file.Write(path))

@@ -33,9 +33,6 @@ const (
 // VersionKey is the entry of a safetensors file's metadata that makes it a gridface model.
 const VersionKey = "gridface.format_version"
 
-// ScriptName is the array that holds the archive of a TorchScript backbone.
-const ScriptName = "torchscript"
-
 // StateName is the array that makes a file a checkpoint.
 const StateName = "train.state"
 
@@ -86,8 +83,8 @@ func (m *Model) Snapshot() (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.script != nil {
-		file.Arrays[ScriptName] = ByteArray(m.script)
+	if m.foreign != nil {
+		file.Arrays[m.Card.Backbone.Name] = ByteArray(m.foreign)
 	}
 	return file, nil
 }
@@ -135,7 +132,7 @@ func (m *Model) Identity() (string, error) {
 		return "", err
 	}
 	b := m.Card.Backbone
-	return fmt.Sprintf("%s %dx%d %g/%g %t %s", b.Name, m.Input.Width, m.Input.Height, b.Mean, b.Std, b.BGR, file.Checksum()), nil
+	return fmt.Sprintf("%s %dx%d %v/%v %t %s", b.Name, m.Input.Width, m.Input.Height, b.Mean, b.Std, b.BGR, file.Checksum()), nil
 }
 
 // Write saves the file atomically. A checkpoint is private, and holds its training people.
@@ -202,6 +199,8 @@ func checkFormat(start []byte) error {
 		return nil
 	case weightfile.Zip, weightfile.Pickle:
 		return errors.New("not a gridface model, but perhaps a PyTorch file: convert it with `gridface import`")
+	case weightfile.ONNX:
+		return errors.New("not a gridface model, but perhaps an ONNX file: convert it with `gridface import`")
 	case weightfile.TooShort:
 		return fmt.Errorf("the file is truncated: it has only %d bytes", len(start))
 	}

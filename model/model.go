@@ -3,11 +3,13 @@ package model
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/gridface"
 	"github.com/gridface/gridface/iagg"
 	"github.com/gridface/gridface/internal/seeded"
+	"github.com/gridface/gridface/model/internal/onnxnet"
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/nn/backbone"
 	"github.com/gridface/gridface/tensor"
@@ -86,8 +88,9 @@ type Model struct {
 	Aggregator  iagg.Aggregator
 	Classifier  nn.Linear // only with a ClassCount
 	TrainedOn   NameSet
-	FileVersion int // of the format that it was read from
-	script      []byte
+	FileVersion int    // of the format that it was read from
+	foreign     []byte // the archive or the graph of an imported backbone
+	normalise   nn.Layer
 	graphs      *tensor.Graphs // of inference
 }
 
@@ -100,7 +103,7 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 	m := &Model{Card: card, Runtime: runtime}
 	if base != nil {
 		m.FileVersion = base.Version
-		m.script = base.Arrays[ScriptName].Bytes
+		m.foreign = base.Arrays[card.Backbone.Name].Bytes
 		m.TrainedOn = base.TrainedOn
 	}
 	err := runtime.Run(tensor.Inference, func(s *tensor.Scope) {
@@ -114,6 +117,7 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 		if card.Rectifier.Grid > 0 {
 			m.Rectifier = gridface.NewRectifier(builder(Rectifier), card.Input, card.Rectifier)
 		}
+		m.normalise = newNormalisation(m.Weights.Builder(s, nil).At("pixels"), card.Backbone)
 		m.Backbone = m.newBackbone(builder(Backbone))
 		m.Aggregator = iagg.New(builder(Aggregator), card.Aggregator, card.Backbone.Features)
 		if card.ClassCount > 0 {
@@ -130,7 +134,7 @@ func New(card Card, base *File, runtime Runtime, seed uint64) (*Model, error) {
 
 // NewGraphs is for a job that repeats with this model. It is nil for foreign code, which may do what no graph can hold.
 func (m *Model) NewGraphs() *tensor.Graphs {
-	if !m.Graphs || m.script != nil {
+	if !m.Graphs || m.Card.Backbone.Name == config.TorchScript {
 		return nil
 	}
 	return &tensor.Graphs{}
@@ -138,18 +142,47 @@ func (m *Model) NewGraphs() *tensor.Graphs {
 
 func (m *Model) newBackbone(b nn.Builder) nn.Layer {
 	c := m.Card.Backbone
-	if c.Name == config.TorchScript && m.script != nil {
-		return m.fitted(b.Script(m.script))
+	switch {
+	case m.foreign != nil && c.Name == config.TorchScript:
+		return m.fitted(b.Script(m.foreign))
+	case m.foreign != nil && c.Name == config.ONNX:
+		return onnxnet.New(b, m.foreign)
 	}
 	return backbone.Table.Get(c.Name)(b, backbone.Shape{Width: m.Input.Width, Height: m.Input.Height, Features: c.Features, Dropout: c.Dropout})
 }
 
 // An imported module is built from its own code, so the table is asked for one only where there is none.
 func init() {
-	backbone.Table.Add(config.TorchScript, func(nn.Builder, backbone.Shape) nn.Layer {
-		tensor.Fail("a torchscript backbone comes only from `gridface import`; train it with `gridface finetune`")
-		return nil
-	})
+	for _, name := range []string{config.TorchScript, config.ONNX} {
+		backbone.Table.Add(name, func(nn.Builder, backbone.Shape) nn.Layer {
+			tensor.Fail("the backbone %s comes only from `gridface import`; train it with `gridface finetune`", name)
+			return nil
+		})
+	}
+}
+
+// newNormalisation gives a backbone its input from RGB in 0–255.
+func newNormalisation(b nn.Builder, c config.Backbone) nn.Layer {
+	var layers nn.Sequential
+	if c.BGR {
+		layers = append(layers, nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor { return x.Flip(s, 1) }))
+	}
+	if c.Mean.IsGrey() && c.Std.IsGrey() {
+		return append(layers, nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
+			return x.ChannelsLast(s).Plus(s, -c.Mean[0]).Over(s, c.Std[0])
+		}))
+	}
+	byChannel := func(name string, levels config.Levels) tensor.Tensor {
+		values := []float32{float32(levels[0]), float32(levels[1]), float32(levels[2])}
+		if c.BGR {
+			slices.Reverse(values)
+		}
+		return b.Constant(name, values, 3, 1, 1)
+	}
+	mean, std := byChannel("mean", c.Mean), byChannel("std", c.Std)
+	return append(layers, nn.Func(func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
+		return x.Sub(s, mean).Div(s, std).ChannelsLast(s)
+	}))
 }
 
 // Close frees the weights.
@@ -174,14 +207,7 @@ func (m *Model) ForwardBackbone(s *tensor.Scope, rectified tensor.Tensor) tensor
 	mode := s.Mode()
 	mode.Int8 = m.Int8
 	return s.With(mode, func(s *tensor.Scope) tensor.Tensor {
-		c := m.Card.Backbone
-		input := s.Nested(func(s *tensor.Scope) tensor.Tensor {
-			if c.BGR {
-				rectified = rectified.Flip(s, 1)
-			}
-			return rectified.ChannelsLast(s).Plus(s, -c.Mean).Over(s, c.Std)
-		})
-		return m.Backbone.Forward(s, input).To(s, tensor.Float32)
+		return m.Backbone.Forward(s, m.normalise.Forward(s, rectified)).To(s, tensor.Float32)
 	})
 }
 

@@ -1,6 +1,10 @@
 package tensor
 
-import "github.com/sugarme/gotch/libtch"
+import (
+	"math"
+
+	"github.com/sugarme/gotch/libtch"
+)
 
 func (s *Scope) unary(call func(*libtch.Ctensor, libtch.Ctensor), t Tensor) Tensor {
 	return s.op(func(out *libtch.Ctensor) { call(out, t.c()) })
@@ -31,6 +35,18 @@ func (t Tensor) Div(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgDiv, 
 // Equal is true where t equals u.
 func (t Tensor) Equal(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgEqTensor, t, u) }
 
+// Greater is true where t > u.
+func (t Tensor) Greater(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgGtTensor, t, u) }
+
+// Maximum is the larger of t and u, element by element.
+func (t Tensor) Maximum(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMaximum, t, u) }
+
+// Minimum is the smaller of t and u, element by element.
+func (t Tensor) Minimum(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMinimum, t, u) }
+
+// Raised is t to the power of u, element by element.
+func (t Tensor) Raised(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgPow, t, u) }
+
 // MatMul is the matrix product over the last two axes.
 func (t Tensor) MatMul(s *Scope, u Tensor) Tensor { return s.binary(libtch.AtgMatmul, t, u) }
 
@@ -50,6 +66,9 @@ func (t Tensor) Times(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgMu
 
 // Over is t / v.
 func (t Tensor) Over(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgDivScalar, t, v) }
+
+// Power is t to the power of v.
+func (t Tensor) Power(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgPowTensorScalar, t, v) }
 
 // AtLeast is max(t, v).
 func (t Tensor) AtLeast(s *Scope, v float64) Tensor { return s.scalar(libtch.AtgClampMin, t, v) }
@@ -87,6 +106,38 @@ func (t Tensor) Floor(s *Scope) Tensor { return s.unary(libtch.AtgFloor, t) }
 // ReLU is max(t, 0).
 func (t Tensor) ReLU(s *Scope) Tensor { return s.unary(libtch.AtgRelu, t) }
 
+// Neg is −t.
+func (t Tensor) Neg(s *Scope) Tensor { return s.unary(libtch.AtgNeg, t) }
+
+// Sin is the sine.
+func (t Tensor) Sin(s *Scope) Tensor { return s.unary(libtch.AtgSin, t) }
+
+// Erf is the error function.
+func (t Tensor) Erf(s *Scope) Tensor { return s.unary(libtch.AtgErf, t) }
+
+// Sigmoid is 1 / (1 + e⁻ᵗ).
+func (t Tensor) Sigmoid(s *Scope) Tensor { return s.unary(libtch.AtgSigmoid, t) }
+
+// Softplus is log(1 + eᵗ).
+func (t Tensor) Softplus(s *Scope) Tensor { return s.unary(libtch.AtgSoftplus, t) }
+
+// HardSwish is t × min(max(t/6 + ½, 0), 1).
+func (t Tensor) HardSwish(s *Scope) Tensor { return s.unary(libtch.AtgHardswish, t) }
+
+// IsNaN is true where t is not a number.
+func (t Tensor) IsNaN(s *Scope) Tensor { return s.unary(libtch.AtgIsnan, t) }
+
+// Not is true where t is zero or false.
+func (t Tensor) Not(s *Scope) Tensor { return s.unary(libtch.AtgLogicalNot, t) }
+
+// GELU is t times the normal distribution's share below t.
+func (t Tensor) GELU(s *Scope) Tensor {
+	if s.tracing { // ONNX's opset 17 has no such operator
+		return t.Mul(s, t.Over(s, math.Sqrt2).Erf(s).Plus(s, 1)).Times(s, 0.5)
+	}
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgGelu(out, t.c(), "none") })
+}
+
 // ZerosLike has t's shape and layout, and holds zeros.
 func (t Tensor) ZerosLike(s *Scope) Tensor { return s.unary(libtch.AtgZerosLike, t) }
 
@@ -97,7 +148,12 @@ func (t Tensor) OnesLike(s *Scope) Tensor { return t.Detach(s).Times(s, 0).Plus(
 func (t Tensor) Square(s *Scope) Tensor { return t.Mul(s, t) }
 
 // Clamp limits t to [low, high].
-func (t Tensor) Clamp(s *Scope, low, high float64) Tensor { return t.AtLeast(s, low).AtMost(s, high) }
+func (t Tensor) Clamp(s *Scope, low, high float64) Tensor {
+	least, most := libtch.AtsFloat(low), libtch.AtsFloat(high)
+	defer libtch.AtsFree(least)
+	defer libtch.AtsFree(most)
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgClamp(out, t.c(), least, most) })
+}
 
 // Where is t where condition holds, and otherwise elsewhere.
 func (t Tensor) Where(s *Scope, condition, otherwise Tensor) Tensor {

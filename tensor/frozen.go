@@ -34,10 +34,13 @@ type FrozenConv struct {
 	activation   Activation
 }
 
-// NewFrozenConv prepares a convolution. It outlives the scope, until Close; the activation's slopes must too.
+// NewFrozenConv prepares a convolution. It outlives the scope, until Close.
 func NewFrozenConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FrozenConv {
 	s.enter()
 	weight, c = widenGroups(s, weight, c)
+	if a.Slopes.Defined() {
+		a.Slopes = a.Slopes.Reshape(s, -1)
+	}
 	if arithmetic, ok := s.fixedArithmetic(); ok {
 		conv, err := fused.NewFrozenConv(weight.pointer(), bias.pointer(), shim.Handle(a.Slopes.optional()), a.ReLU, c, arithmetic)
 		must(err)
@@ -45,6 +48,9 @@ func NewFrozenConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FrozenC
 	}
 	if s.mode.Mixed {
 		weight = weight.To(s, BFloat16)
+	}
+	if a.Slopes.Defined() {
+		a.Slopes = a.Slopes.Keep(s)
 	}
 	return &FrozenConv{nil, weight.Keep(s), bias.Keep(s), c, a}
 }
@@ -78,6 +84,7 @@ func (f *FrozenConv) Close() {
 	}
 	f.weight.Close()
 	f.bias.Close()
+	f.activation.Slopes.Close()
 	*f = FrozenConv{}
 }
 

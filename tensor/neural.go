@@ -17,6 +17,18 @@ func (t Tensor) Linear(s *Scope, weight, bias Tensor) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgLinear(out, t.c(), weight.c(), bias.optional()) })
 }
 
+// LayerNorm standardises the last axes, which have a shape. The weight and the bias may be absent.
+func (t Tensor) LayerNorm(s *Scope, shape []int, weight, bias Tensor, epsilon float64) Tensor {
+	return s.op(func(out *libtch.Ctensor) {
+		libtch.AtgLayerNorm(out, t.c(), list(shape...), len(shape), weight.optional(), bias.optional(), epsilon, 1)
+	})
+}
+
+// Softmax makes shares that add up to 1 along an axis.
+func (t Tensor) Softmax(s *Scope, axis int) Tensor {
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgSoftmax(out, t.c(), int64(axis), int32(t.DType())) })
+}
+
 // Dropout zeroes a share of the values in training.
 func (t Tensor) Dropout(s *Scope, share float64) Tensor {
 	if !s.mode.Training || share == 0 {

@@ -28,6 +28,16 @@ func (t Tensor) Unsqueeze(s *Scope, axis int) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgUnsqueeze(out, t.c(), int64(axis)) })
 }
 
+// Squeeze drops an axis of size 1.
+func (t Tensor) Squeeze(s *Scope, axis int) Tensor {
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgSqueezeDim(out, t.c(), int64(axis)) })
+}
+
+// Pad adds zeros before and after the last axis, then the one before it, and so on.
+func (t Tensor) Pad(s *Scope, widths ...int) Tensor {
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgConstantPadNd(out, t.c(), list(widths...), len(widths)) })
+}
+
 // Expand repeats axes of size 1 without copying. A size of -1 leaves an axis as it is.
 func (t Tensor) Expand(s *Scope, shape ...int) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgExpand(out, t.c(), list(shape...), len(shape), 0) })

@@ -36,14 +36,26 @@ func parseSize(text string) (size config.Input, err error) {
 	return size, nil
 }
 
+// levelsFlag takes one number or three.
+type levelsFlag config.Levels
+
+func (f *levelsFlag) String() string { return config.Levels(*f).String() }
+func (f *levelsFlag) Type() string   { return "levels" }
+
+func (f *levelsFlag) Set(text string) error {
+	levels, err := config.ParseLevels(text)
+	*f = levelsFlag(levels)
+	return err
+}
+
 func (a *app) importCommand() *cobra.Command {
 	var out, size string
-	var mean, std float64
+	mean, std := levelsFlag(config.Grey(127.5)), levelsFlag(config.Grey(127.5))
 	var bgr bool
 	command := &cobra.Command{
 		Use: "import FILE --out MODEL", Args: cobra.ExactArgs(1),
-		Short: "Convert an arcface_torch or AdaFace checkpoint, or TorchScript",
-		Long:  "Convert an arcface_torch or AdaFace checkpoint, or any TorchScript module.\nTorchScript is code: import it only from a source that you trust.",
+		Short: "Convert ONNX, TorchScript, or a checkpoint of arcface_torch, AdaFace or CVLface",
+		Long:  "Convert an ONNX model, a TorchScript module, or a checkpoint of arcface_torch, AdaFace or CVLface.\nTorchScript is code: import it only from a source that you trust.",
 		RunE: func(c *cobra.Command, args []string) error {
 			input, err := parseSize(size)
 			if err != nil {
@@ -53,7 +65,8 @@ func (a *app) importCommand() *cobra.Command {
 				return err
 			}
 			file, err := convert.Import(args[0], convert.Preprocessing{
-				Input: ifGiven(c, "input-size", input), Mean: ifGiven(c, "mean", mean), Std: ifGiven(c, "std", std), BGR: ifGiven(c, "bgr", bgr),
+				Input: ifGiven(c, "input-size", input), Mean: ifGiven(c, "mean", config.Levels(mean)), Std: ifGiven(c, "std", config.Levels(std)),
+				BGR: ifGiven(c, "bgr", bgr),
 			})
 			if err != nil {
 				return err
@@ -64,15 +77,15 @@ func (a *app) importCommand() *cobra.Command {
 			return a.print(file.Card, func(w io.Writer) {
 				b := file.Card.Backbone
 				order := map[bool]string{false: "RGB", true: "BGR"}
-				fmt.Fprintf(w, "%s: %s, from %d×%d %s as (pixel − %g) / %g to %d values\n",
+				fmt.Fprintf(w, "%s: %s, from %d×%d %s as (pixel − %v) / %v to %d values\n",
 					out, b.Name, file.Card.Input.Width, file.Card.Input.Height, order[b.BGR], b.Mean, b.Std, b.Features)
 			})
 		},
 	}
 	command.Flags().StringVar(&out, "out", "", "the model file to write")
-	command.Flags().StringVar(&size, "input-size", "112x112", "width x height; needed for TorchScript that runs on several sizes")
-	command.Flags().Float64Var(&mean, "mean", 127.5, "the network takes (pixel − mean) / std, for pixels in 0–255")
-	command.Flags().Float64Var(&std, "std", 127.5, "see --mean")
+	command.Flags().StringVar(&size, "input-size", "112x112", "width x height; needed for a network that runs on several sizes")
+	command.Flags().Var(&mean, "mean", "the network takes (pixel − mean) / std, for pixels in 0–255; one number, or R,G,B")
+	command.Flags().Var(&std, "std", "see --mean")
 	command.Flags().BoolVar(&bgr, "bgr", false, "the network takes blue first (the default for AdaFace)")
 	return require(command, "out")
 }

@@ -1,10 +1,11 @@
-// Package convert imports other programs' networks as models: PyTorch state dicts, and TorchScript.
+// Package convert imports other programs' networks as models: ONNX, PyTorch state dicts, and TorchScript.
 package convert
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/model"
@@ -16,19 +17,24 @@ import (
 // Preprocessing says how a foreign network takes its input. A nil field means what is usual for its kind.
 type Preprocessing struct {
 	Input     *config.Input
-	Mean, Std *float64
+	Mean, Std *config.Levels
 	BGR       *bool
 }
 
-// Import converts a PyTorch state dict or a TorchScript module. It runs no pickled code; TorchScript is code.
+// Import converts an ONNX model, a PyTorch state dict or a TorchScript module. It runs no pickled code; TorchScript is code.
 func Import(path string, given Preprocessing) (*model.File, error) {
 	start, err := weightfile.ReadStart(path)
 	if err != nil {
 		return nil, err
 	}
-	convert, known := converters[weightfile.FormatOf(start)]
+	convert, known := map[weightfile.Format]func(content []byte, given Preprocessing) (*model.File, error){
+		weightfile.Safetensors: fromSafetensors,
+		weightfile.Zip:         fromZip,
+		weightfile.Pickle:      fromPickle,
+		weightfile.ONNX:        externalData(filepath.Dir(path)).fromONNX,
+	}[weightfile.FormatOf(start)]
 	if !known {
-		return nil, fmt.Errorf("%s: it is not a PyTorch state dict, a safetensors file or TorchScript", path)
+		return nil, fmt.Errorf("%s: it is not a PyTorch state dict, a safetensors file, TorchScript or ONNX.%s", path, byWayOfONNX)
 	}
 	content, err := os.ReadFile(path)
 	if err != nil {
@@ -44,10 +50,14 @@ func Import(path string, given Preprocessing) (*model.File, error) {
 	return file, nil
 }
 
-var converters = map[weightfile.Format]func(content []byte, given Preprocessing) (*model.File, error){
-	weightfile.Safetensors: fromSafetensors,
-	weightfile.Zip:         fromZip,
-	weightfile.Pickle:      fromPickle,
+// byWayOfONNX ends the error about a network that cannot be read.
+const byWayOfONNX = `
+Any network comes in by way of ONNX. Build it with its own code, load its weights, and then in PyTorch:
+    torch.onnx.export(net.eval(), (torch.zeros(1, 3, 112, 112),), "net.onnx")  # with its own input size
+From Keras it is net.export("net.onnx", format="onnx"). Then import net.onnx`
+
+func usualBackbone(name string) config.Backbone {
+	return config.Backbone{Name: name, Mean: config.Grey(127.5), Std: config.Grey(127.5)}
 }
 
 var errOwnModel = errors.New("already a gridface model")
@@ -97,7 +107,7 @@ func fromStateDict(state stateDict, given Preprocessing) (*model.File, error) {
 	}
 	for name := range weights {
 		if _, used := file.Arrays[model.Backbone+"."+name]; !used {
-			return nil, fmt.Errorf("it looks like %s, but has the further weight %s; import it as TorchScript", backbone.Name, name)
+			return nil, fmt.Errorf("it looks like %s, but has the further weight %s.%s", backbone.Name, name, byWayOfONNX)
 		}
 	}
 	return file, nil

@@ -15,26 +15,26 @@ import (
 
 // identify tells a state dict's network from its keys, and returns its weights under our names.
 func identify(state stateDict) (c config.Backbone, weights stateDict, err error) {
-	c = config.Backbone{Mean: 127.5, Std: 127.5}
-	weights = withoutWrappers(state)
+	c = usualBackbone("")
+	weights, isCVLface := withoutWrappers(state)
 	last := "fc.weight"
 	switch {
 	case has(weights, "conv_sep.layers.0.weight"):
 		c.Name = "mobilefacenet"
 		last = "features.layers.2.weight"
 	case has(weights, "input_layer.0.weight"):
-		c.BGR = true
+		c.BGR = !isCVLface
 		weights = fromAdaFace(weights)
-		fallthrough
+		c.Name, err = iresnetName(weights, true)
 	case has(weights, "layer1.0.bn1.weight"):
-		c.Name, err = iresnetName(weights, c.BGR)
-		if err != nil {
-			return c, nil, err
-		}
+		c.Name, err = iresnetName(weights, false)
 	default:
 		names := slices.Sorted(maps.Keys(state))
-		return c, nil, fmt.Errorf("its keys (%s …) are not those of arcface_torch's iresnet or MobileFaceNet, nor of AdaFace; "+
-			"any other network can be imported as TorchScript", strings.Join(names[:min(len(names), 3)], ", "))
+		return c, nil, fmt.Errorf("its keys (%s …) are not those of arcface_torch's iresnet or MobileFaceNet, nor of AdaFace or CVLface.%s",
+			strings.Join(names[:min(len(names), 3)], ", "), byWayOfONNX)
+	}
+	if err != nil {
+		return c, nil, err
 	}
 	if len(weights[last].Shape) != 2 {
 		return c, nil, errors.New("the weight " + last + " is missing")
@@ -48,15 +48,18 @@ func has(state stateDict, name string) bool {
 	return found
 }
 
-// withoutWrappers strips the prefixes of DataParallel and of AdaFace's trainer, and drops the latter's classifier.
-func withoutWrappers(state stateDict) stateDict {
-	for _, prefix := range []string{"_orig_mod.", "module.", "model."} {
+// withoutWrappers strips the prefixes of torch.compile, DataParallel and the trainers of AdaFace and CVLface, in any order,
+// and drops a trainer's classifier.
+func withoutWrappers(state stateDict) (_ stateDict, isCVLface bool) {
+	const deepest = 3
+	for _, prefix := range slices.Repeat([]string{"_orig_mod.", "module.", "model.", "net."}, deepest) {
 		if inner := model.Below(prefix, state); len(inner) > 0 {
 			state = inner
+			isCVLface = isCVLface || prefix == "net."
 		}
 	}
 	maps.DeleteFunc(state, func(name string, _ tensor.Array) bool { return strings.HasSuffix(name, ".num_batches_tracked") })
-	return state
+	return state, isCVLface
 }
 
 // fromAdaFace renames AdaFace's weights to iresnet's.
@@ -106,5 +109,5 @@ func iresnetName(weights stateDict, adaFace bool) (string, error) {
 			return name, nil
 		}
 	}
-	return "", fmt.Errorf("it is a residual network with %v blocks, which is none of depths 18, 34, 50 and 100; import it as TorchScript", layout.Blocks)
+	return "", fmt.Errorf("it is a residual network with %v blocks, which is none of depths 18, 34, 50 and 100.%s", layout.Blocks, byWayOfONNX)
 }

@@ -139,7 +139,7 @@ func extractStateDict(root any, storages map[string][]byte) (stateDict, error) {
 		}
 	}
 	if len(state) == 0 {
-		return nil, errors.New("it holds no state dict; save model.state_dict(), not the model")
+		return nil, fmt.Errorf("it holds no state dict, but perhaps a whole model.%s", byWayOfONNX)
 	}
 	return state, nil
 }

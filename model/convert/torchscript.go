@@ -17,11 +17,11 @@ var usualSizes = []config.Input{{Width: 112, Height: 112}, {Width: 96, Height: 1
 
 // fromTorchScript takes an archive, and the files in it.
 func fromTorchScript(archive []byte, files map[string][]byte, given Preprocessing) (*model.File, error) {
-	backbone := config.Backbone{Name: config.TorchScript, Mean: 127.5, Std: 127.5}
+	backbone := usualBackbone(config.TorchScript)
 	sizes := usualSizes
 	var own export.Metadata
 	if json.Unmarshal(files["extra/"+export.MetadataName], &own) == nil { // one of our exports normalises inside
-		backbone = config.Backbone{Name: config.TorchScript, Mean: 0, Std: 1}
+		backbone.Mean, backbone.Std = config.Grey(0), config.Grey(1)
 		sizes = []config.Input{own.Input}
 	}
 	if given.Input != nil {
@@ -42,7 +42,7 @@ func fromTorchScript(archive []byte, files map[string][]byte, given Preprocessin
 		return nil, err
 	}
 	arrays := asBackbone(weights)
-	arrays[model.ScriptName] = model.ByteArray(archive)
+	arrays[config.TorchScript] = model.ByteArray(archive)
 	return assemble(backbone, given, arrays)
 }
 

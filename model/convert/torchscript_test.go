@@ -19,7 +19,7 @@ func TestPublicTorchScriptModel(t *testing.T) {
 	_, err := Import(path, Preprocessing{})
 	testkit.Fails(t, err, "--input-size", "96x112 gives 128")
 
-	file := testkit.Must(Import(path, Preprocessing{Input: &config.Input{Width: 96, Height: 112}, Std: new(128.0)}))
+	file := testkit.Must(Import(path, Preprocessing{Input: &config.Input{Width: 96, Height: 112}, Std: new(config.Grey(128.0))}))
 	card := file.Card
 	card.Rectifier.Grid = 4
 	m := testkit.Must(model.New(card, file, modeltest.CPU, 0))

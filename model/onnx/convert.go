@@ -35,7 +35,9 @@ type converter struct {
 
 // Convert returns the model's bytes, or an error that names an operator that it cannot translate.
 func Convert(graph tensor.Graph, signature Signature) ([]byte, error) {
-	c := &converter{graph: graph, producers: map[int]*tensor.Node{}, names: map[int]string{graph.Input: inputName}}
+	c := &converter{graph: graph, producers: map[int]*tensor.Node{}, names: map[int]string{}}
+	// These two change nothing. Their names tell insightface's loader that the model takes levels of 0–255.
+	c.names[graph.Input] = c.emit("Mul", c.emit("Sub", inputName, c.float(0)), c.float(1))
 	c.producers[graph.Input] = &tensor.Node{Shape: make([]int, len(signature.Input)), DType: tensor.Float32}
 	lastUse := map[int]int{graph.Output: len(graph.Nodes)}
 	for i, node := range graph.Nodes {
@@ -55,7 +57,7 @@ func Convert(graph tensor.Graph, signature Signature) ([]byte, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	c.nodes = append(c.nodes, &onnxpb.NodeProto{OpType: new("Identity"), Input: []string{result}, Output: []string{outputName}})
+	c.nodes = append(c.nodes, &onnxpb.NodeProto{Name: new(outputName), OpType: new("Identity"), Input: []string{result}, Output: []string{outputName}})
 	model := modelProto(c.nodes, c.initializers, signature)
 	if proto.Size(model) > math.MaxInt32 {
 		return nil, errors.New("the model is larger than the 2 GiB that an ONNX file can hold; export TorchScript instead")
@@ -100,7 +102,7 @@ func (c *converter) emit(op string, arguments ...any) string {
 		inputs = inputs[:len(inputs)-1]
 	}
 	output := c.fresh()
-	c.nodes = append(c.nodes, &onnxpb.NodeProto{OpType: &op, Input: inputs, Output: []string{output}, Attribute: attributes})
+	c.nodes = append(c.nodes, &onnxpb.NodeProto{Name: new(op + "_" + output), OpType: &op, Input: inputs, Output: []string{output}, Attribute: attributes})
 	return output
 }
 

@@ -13,10 +13,11 @@ var (
 	unaryNames = map[string]string{
 		"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "abs": "Abs",
 		"neg": "Neg", "floor": "Floor", "hardswish": "HardSwish", "reciprocal": "Reciprocal",
+		"sin": "Sin", "cos": "Cos", "erf": "Erf",
 	}
 	binaryNames = map[string]string{
 		"mul": "Mul", "pow": "Pow", "matmul": "MatMul", "mm": "MatMul", "bmm": "MatMul",
-		"clamp_min": "Max", "clamp_max": "Min", "maximum": "Max",
+		"clamp_min": "Max", "clamp_max": "Min", "maximum": "Max", "minimum": "Min",
 	}
 	identities = []string{"contiguous", "clone", "detach", "Int", "NumToTensor", "ScalarImplicit"}
 )
@@ -88,8 +89,16 @@ func (c call) arithmetic(name string) (string, bool) {
 		return c.emit("Div", c.operand(0), c.operand(1)), len(c.Inputs) == 2 && c.Shape != nil // a third asks for rounding
 	case "clamp", "hardtanh":
 		return c.emit("Clip", c.operand(0), c.operand(1), c.operand(2)), true
-	case "eq":
-		return c.emit("Equal", c.as(0, tensor.Float32), c.as(1, tensor.Float32)), true
+	case "isnan":
+		return c.emit("IsNaN", c.in(0)), true
+	case "logical_not":
+		return c.emit("Not", c.as(0, tensor.Bool)), true
+	case "where":
+		return c.emit("Where", c.in(0), c.operand(1), c.operand(2)), len(c.Inputs) == 3
+	case "amax":
+		return c.reduce("ReduceMax", 1), true
+	case "eq", "gt":
+		return c.emit(map[string]string{"eq": "Equal", "gt": "Greater"}[name], c.as(0, tensor.Float32), c.as(1, tensor.Float32)), true
 	case "cumsum":
 		return c.emit("CumSum", c.operand(0), c.index(c.axis(1))), true
 	case "sum":
@@ -143,6 +152,12 @@ func (c call) layer(name string) (string, bool) {
 	case "prelu":
 		byChannel := append([]int64{-1}, slices.Repeat([]int64{1}, max(int(c.rank())-2, 0))...)
 		return c.emit("PRelu", c.in(0), c.emit("Reshape", c.in(1), c.vector(byChannel...))), true
+	case "softplus":
+		return c.emit("Softplus", c.in(0)), c.number(1) == 1
+	case "softmax":
+		return c.emit("Softmax", c.in(0), attribute{"axis", c.axis(1)}), true
+	case "layer_norm":
+		return c.layerNorm(), true
 	case "leaky_relu":
 		return c.emit("LeakyRelu", c.in(0), attribute{"alpha", c.number(1)}), true
 	case "dropout", "feature_dropout":
@@ -150,7 +165,7 @@ func (c call) layer(name string) (string, bool) {
 	case "max_pool2d":
 		return c.pool("MaxPool", attribute{"dilations", c.pair(4)}, attribute{"ceil_mode", c.intOr(5, 0)}), true
 	case "avg_pool2d":
-		return c.pool("AveragePool", attribute{"count_include_pad", c.intOr(5, 1)}), c.intOr(4, 0) == 0 && c.ints(6) == nil
+		return c.pool("AveragePool", attribute{"count_include_pad", c.intOr(5, 1)}, attribute{"ceil_mode", c.intOr(4, 0)}), c.ints(6) == nil
 	case "adaptive_avg_pool2d":
 		return c.emit("GlobalAveragePool", c.in(0)), slices.Equal(c.Shape[len(c.Shape)-2:], []int{1, 1})
 	case "grid_sampler":
@@ -168,6 +183,25 @@ func (c call) batchNorm() string {
 		return c.constant(tensor.FloatArray(slices.Repeat([]float32{value}, c.Shape[1]), c.Shape[1]))
 	}
 	return c.emit("BatchNormalization", c.in(0), orFilled(1, 1), orFilled(2, 0), c.in(3), c.in(4), attribute{"epsilon", c.number(7)})
+}
+
+func (c call) layerNorm() string {
+	shape := c.argument(0).Shape[int(c.rank())-len(c.ints(1)):]
+	scale := c.in(2)
+	if scale == "" {
+		scale = c.constant(tensor.FloatArray(slices.Repeat([]float32{1}, tensor.Elements(shape)), shape...))
+	}
+	return c.emit("LayerNormalization", c.in(0), scale, c.in(3), attribute{"axis", int64(-len(shape))}, attribute{"epsilon", c.number(4)})
+}
+
+// padded turns PyTorch's pairs, which start at the last axis, into ONNX's two rows.
+func (c call) padded() string {
+	rank := int(c.rank())
+	pads := make([]int64, 2*rank)
+	for i, width := range c.ints(1) {
+		pads[i%2*rank+rank-1-i/2] = width
+	}
+	return c.emit("Pad", c.in(0), c.vector(pads...), c.float(c.number(2)))
 }
 
 func (c call) pool(op string, further ...any) string {
@@ -200,6 +234,10 @@ func (c call) rearrangement(name string) (string, bool) {
 		return c.emit("Transpose", c.in(0), attribute{"perm", c.order(name)}), true
 	case "select":
 		return c.emit("Gather", c.in(0), c.in(2), attribute{"axis", c.axis(1)}), true
+	case "index_select":
+		return c.emit("Gather", c.in(0), c.in(2), attribute{"axis", c.axis(1)}), true
+	case "constant_pad_nd":
+		return c.padded(), true
 	case "gather":
 		return c.emit("GatherElements", c.in(0), c.in(2), attribute{"axis", c.axis(1)}), true
 	case "slice":

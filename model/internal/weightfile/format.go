@@ -17,6 +17,7 @@ const (
 	Safetensors
 	Zip    // TorchScript, or torch.save since PyTorch 1.6
 	Pickle // torch.save before that
+	ONNX
 )
 
 // lengthBytes is the size of the number that opens a safetensors file: the length of its JSON header.
@@ -33,6 +34,8 @@ func FormatOf(start []byte) Format {
 		return Pickle
 	case len(start) <= lengthBytes:
 		return TooShort
+	case start[0] == '\x08': // the tag of its first field, the version
+		return ONNX
 	}
 	return Unknown
 }

@@ -8,7 +8,13 @@
 #ifdef USE_C10D_NCCL
 #include <c10/cuda/CUDAFunctions.h>
 
+#if __has_include(<torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>)
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+using NCCL = c10d::ProcessGroupNCCL;
+#else  // LibTorch 2.16
+#include <torch/csrc/distributed/c10d/nccl2/ProcessGroupNCCL.hpp>
+using NCCL = c10d::nccl2::ProcessGroupNCCL;
+#endif
 #endif
 
 #include "c10d.h"
@@ -136,9 +142,10 @@ char *gf_group_new(void *handle, int rank, int size, const char *interface, cons
 #ifdef USE_C10D_NCCL
     if (device >= 0) {
       c10::cuda::set_device(device);
-      auto nccl_options = c10d::ProcessGroupNCCL::Options::create();
+      auto nccl_options = NCCL::Options::create();
       nccl_options->timeout = patience;
-      group->nccl = c10::make_intrusive<c10d::ProcessGroupNCCL>(c10::make_intrusive<c10d::PrefixStore>("nccl", store), rank, size, nccl_options);
+      group->nccl = c10::make_intrusive<NCCL>(c10::make_intrusive<c10d::PrefixStore>("nccl", store), rank, size, nccl_options);
+      group->nccl->setBoundDeviceId(at::Device(at::kCUDA, device));
     }
 #endif
     *out = group.release();
