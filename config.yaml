@@ -129,7 +129,7 @@ data:
 
 detector:
   path: ""       # a local copy of YuNet's face_detection_yunet_2023mar.onnx. Without one it is downloaded once, from:
-  url: https://github.com/opencv/opencv_zoo/raw/main/models/face_detection_yunet/face_detection_yunet_2023mar.onnx
+  url: https://github.com/opencv/opencv_zoo/raw/f12e12798e8314f7c074a6656816c048dcc95b7a/models/face_detection_yunet/face_detection_yunet_2023mar.onnx
   min_score: 0.7 # what counts as a face
 
 video:

@@ -14,7 +14,7 @@ import (
 // Calibration says which threshold is wanted.
 type Calibration struct {
 	FAR   float64
-	Force bool // the people may have the names of those that the model was trained on
+	Force bool // the people may have the names of those that the model was trained on, and the preprocessing is not checked
 }
 
 // Calibrate finds the threshold over all pairs of a benchmark's items, and saves it in the file that the model was built from.
@@ -22,6 +22,11 @@ func (t Test) Calibrate(ctx context.Context, file *model.File, benchmark Benchma
 	if seen := benchmark.seenBy(t.Model); seen > 0 && !c.Force {
 		return nil, fmt.Errorf("%d of these people have the names of people that the model was trained on, which would make the threshold too lax: "+
 			"leave them out with --people, or use --force if only the names are the same", seen)
+	}
+	if !c.Force {
+		if err := t.checkPreprocessing(file, benchmark); err != nil {
+			return nil, err
+		}
 	}
 	threshold, err := t.findThreshold(ctx, benchmark, c.FAR)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/gridface/gridface/internal/fault"
 	"github.com/gridface/gridface/internal/quality"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/model/published"
 )
 
 // Why an input has no one face to judge. Test for them with errors.Is.
@@ -50,7 +51,7 @@ type Recognizer struct {
 	close     func()
 }
 
-// Open loads a model file, a checkpoint, or the model of a run's folder.
+// Open loads a model file, a checkpoint, the model of a run's folder, or a published model by its name or address.
 func Open(path string, options Options) (*Recognizer, error) {
 	settings, err := config.Load(config.Sources{File: options.Config, Set: options.Set})
 	if err != nil {
@@ -64,7 +65,7 @@ func Open(path string, options Options) (*Recognizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := model.Open(path, on)
+	m, err := published.Open(context.Background(), path, on)
 	if err != nil {
 		return nil, err
 	}

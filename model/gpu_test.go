@@ -43,7 +43,7 @@ func TestAGPUGivesTheVectorsOfACPUAndRunsItsExports(t *testing.T) {
 				}
 			}
 
-			exported := testkit.Must(export.Model(onCPU, export.TorchScript, false))
+			exported := testkit.Must(export.Model(onCPU, export.Options{}))
 			want := vectors(onCPU, 0, false)
 			testkit.OK(t, tensor.Run(tensortest.Device, tensor.Inference, func(s *tensor.Scope) {
 				script := tensor.LoadScript(s, exported.Bytes)

@@ -45,7 +45,17 @@ func NewDeconv(b Builder, c ConvShape) Func {
 // NewFrozenConv is a convolution that cannot learn, for inference on the builder's device in float32.
 // Any number of goroutines may use it at once.
 func NewFrozenConv(b Builder, c ConvShape, weight, bias tensor.Tensor, relu bool) Func {
-	conv := tensor.NewFrozenConv(b.Scope, weight.Reshape(b.Scope, c.weightShape()...), bias, c.geometry(), tensor.Activation{ReLU: relu})
+	s := b.Scope
+	weight, bias = b.Constant("weight", weight.Floats(s), c.weightShape()...), b.Constant("bias", bias.Floats(s), c.Out)
+	conv := tensor.NewFrozenConv(s, weight, bias, c.geometry(), tensor.Activation{ReLU: relu})
 	b.weights.cleanups = append(b.weights.cleanups, conv.Close)
-	return conv.Forward
+	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
+		if !s.Tracing() {
+			return conv.Forward(s, x)
+		}
+		if x = x.Conv2d(s, weight, bias, c.geometry()); relu {
+			return x.ReLU(s)
+		}
+		return x
+	}
 }

@@ -46,6 +46,9 @@ func (t Tensor) Shrunk(s *Scope, factor int) Tensor {
 
 // Doubled repeats each pixel of [N, C, H, W] two by two.
 func (t Tensor) Doubled(s *Scope) Tensor {
+	if s.tracing { // the operator would fix the size
+		return t.Unsqueeze(s, 3).Unsqueeze(s, 5).Expand(s, -1, -1, -1, 2, -1, 2).Flatten(s, 4, 5).Flatten(s, 2, 3)
+	}
 	size := list(2*t.Size(2), 2*t.Size(3))
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgUpsampleNearest2d(out, t.c(), size, 2, 0, 1, 0, 1) })
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gridface/gridface/internal/outputs"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/model/published"
 	"github.com/gridface/gridface/train/rundir"
 )
 
@@ -51,7 +52,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if options.Data == "" || options.Out == "" {
 		return nil, errors.New("a run needs data to train on, and a folder to write to")
 	}
-	job, err := options.newJob()
+	job, err := options.newJob(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -73,10 +74,10 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 }
 
 // newJob reads the base model and the settings, and opens the device.
-func (o Options) newJob() (job Job, err error) {
+func (o Options) newJob(ctx context.Context) (job Job, err error) {
 	job = Job{Recipe: o.Recipe, Folder: o.Out, Force: o.Force, Progress: o.Progress, Group: o.Group}
 	if o.Base != "" {
-		if job.Base, err = model.Read(o.Base); err != nil {
+		if job.Base, err = published.Read(ctx, o.Base); err != nil {
 			return job, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/model/published"
 )
 
 func (a *app) calibrateCommand() *cobra.Command {
@@ -34,6 +35,9 @@ func (a *app) calibrate(ctx context.Context, f evalFlags, path string, far float
 	settings, on, err := a.setUp("")
 	if err != nil {
 		return err
+	}
+	if published.IsRemote(path) {
+		return fmt.Errorf("%s is a download, which stays as it was published: calibrate a copy, from `gridface import %[1]s --out FILE`", path)
 	}
 	if err := a.outputs.ClaimInPlace(path); err != nil {
 		return err

@@ -50,7 +50,7 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 	if err != nil {
 		return nil, err
 	}
-	m, settings, err := a.openModel(modelPath)
+	m, settings, err := a.openModel(ctx, modelPath)
 	if err != nil {
 		return nil, err
 	}

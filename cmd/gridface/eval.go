@@ -84,7 +84,7 @@ func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (e
 }
 
 func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error {
-	m, settings, err := a.openModel(modelPath)
+	m, settings, err := a.openModel(ctx, modelPath)
 	if err != nil {
 		return err
 	}

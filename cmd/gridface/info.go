@@ -25,8 +25,8 @@ type modelInfo struct {
 func (a *app) infoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "info MODEL", Short: "Describe a model or checkpoint", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			m, _, err := a.openModel(args[0])
+		RunE: func(c *cobra.Command, args []string) error {
+			m, _, err := a.openModel(c.Context(), args[0])
 			if err != nil {
 				return err
 			}

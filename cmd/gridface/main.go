@@ -21,6 +21,7 @@ import (
 	"github.com/gridface/gridface/internal/outputs"
 	"github.com/gridface/gridface/internal/progress"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/model/published"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -104,7 +105,7 @@ func (a *app) commands() []*cobra.Command {
 		a.shared(a.trainCommand()), a.shared(a.finetuneCommand()), a.shared(a.benchCommand()), a.configCommand(), a.synthCommand(),
 		a.evalCommand(), a.calibrateCommand(), a.ablateCommand(), a.shared(a.embedCommand()), a.rectifyCommand(),
 		a.prepareCommand(), a.verifyCommand(), a.galleryCommand(), a.identifyCommand(),
-		a.infoCommand(), a.importCommand(), a.exportCommand(),
+		a.modelsCommand(), a.infoCommand(), a.importCommand(), a.exportCommand(),
 	}
 }
 
@@ -128,12 +129,12 @@ func (a *app) setUp(recipe string) (*config.Settings, model.Runtime, error) {
 	return settings, on, err
 }
 
-func (a *app) openModel(path string) (*model.Model, *config.Settings, error) {
+func (a *app) openModel(ctx context.Context, path string) (*model.Model, *config.Settings, error) {
 	settings, on, err := a.setUp("")
 	if err != nil {
 		return nil, nil, err
 	}
-	m, err := model.Open(path, on)
+	m, err := published.Open(ctx, path, on)
 	return m, settings, err
 }
 

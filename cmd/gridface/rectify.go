@@ -23,7 +23,7 @@ func (a *app) rectifyCommand() *cobra.Command {
 			if !strings.EqualFold(filepath.Ext(out), ".png") {
 				return fmt.Errorf("--out %s: end it with .png", out)
 			}
-			m, settings, err := a.openModel(args[0])
+			m, settings, err := a.openModel(c.Context(), args[0])
 			if err != nil {
 				return err
 			}

@@ -24,7 +24,7 @@ type Face struct {
 	crop          config.Input
 	fromCrop      Similarity // to the pixels that are kept
 	inPicture     Similarity // from the crop to the photo
-	beyond        byte     // the grey level outside the photo
+	beyond        byte       // the grey level outside the photo
 	landmarks     Landmarks  // in the aligned crop
 	isReadyCrop   bool       // it has no surroundings, so its edge is repeated where a photo would end in black
 }

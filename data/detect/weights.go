@@ -1,19 +1,16 @@
 package detect
 
 import (
-	"crypto/sha256"
+	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/sirupsen/logrus"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/internal/download"
 	"github.com/gridface/gridface/internal/onnxpb"
 )
 
@@ -23,24 +20,8 @@ const (
 	mostRead = 1 << 20 // several times its size
 )
 
-func verified(source io.Reader) ([]byte, error) {
-	content, err := io.ReadAll(io.LimitReader(source, mostRead))
-	if err != nil {
-		return nil, err
-	}
-	if sum := fmt.Sprintf("%x", sha256.Sum256(content)); sum != checksum {
-		return nil, fmt.Errorf("it is not %s: its SHA-256 is %s, not %s", fileName, sum, checksum)
-	}
-	return content, nil
-}
-
-func readVerified(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return verified(file)
+func remote(c config.Detector) download.File {
+	return download.File{URL: c.URL, SHA256: checksum, MostBytes: mostRead}
 }
 
 // localPath is detector.path, or else the file's place in the user's cache.
@@ -60,7 +41,7 @@ func isAtHand(c config.Detector) bool {
 	if err != nil {
 		return false
 	}
-	_, err = readVerified(path)
+	_, err = remote(c).ReadCopy(path)
 	return err == nil
 }
 
@@ -70,7 +51,7 @@ func obtain(c config.Detector) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	content, err := readVerified(path)
+	content, err := remote(c).ReadCopy(path)
 	if err == nil {
 		return content, nil
 	}
@@ -78,24 +59,11 @@ func obtain(c config.Detector) ([]byte, error) {
 		return nil, fmt.Errorf("detector.path %s: %w", c.Path, err)
 	}
 	logrus.Infof("downloading the face detector to %s", path)
-	content, err = download(c.URL)
-	if err != nil {
+	if err := remote(c).To(context.Background(), path); err != nil {
 		return nil, fmt.Errorf("the face detector could not be downloaded (%w).\nFetch %s and put it at %s, or name it in detector.path. "+
 			"Face crops need no detector with --aligned, nor photos with --landmarks", err, c.URL, path)
 	}
-	return content, atomicfile.WriteShareable(path, atomicfile.Bytes(content))
-}
-
-func download(url string) ([]byte, error) {
-	response, err := (&http.Client{Timeout: time.Minute}).Get(url)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }() // it was only read
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered %s", response.Status)
-	}
-	return verified(response.Body)
+	return remote(c).ReadCopy(path)
 }
 
 // initializers returns the raw weights of an ONNX model, by name.

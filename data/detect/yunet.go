@@ -28,18 +28,23 @@ func newYuNet(b nn.Builder, weights map[string][]byte) *yunet {
 		}
 		return b.Scope.FromArray(tensor.Array{DType: tensor.Float32, Shape: []int{len(bytes) / 4}, Bytes: bytes})
 	}
+	layers := 0
+	conv := func(shape nn.ConvShape, weight, bias tensor.Tensor, relu bool) nn.Layer {
+		layers++
+		return nn.NewFrozenConv(b.At(layers), shape, weight, bias, relu)
+	}
 	// The weights that had batch norm folded in are named by number, in the order of their layers.
 	number := 417
 	numbered := func(shape nn.ConvShape) nn.Layer {
 		number += 3
-		return nn.NewFrozenConv(b, shape, load(fmt.Sprint(number)), load(fmt.Sprint(number+1)), true)
+		return conv(shape, load(fmt.Sprint(number)), load(fmt.Sprint(number+1)), true)
 	}
 	pointwise := func(in, out int) nn.ConvShape { return nn.ConvShape{In: in, Out: out, Kernel: 1} }
 	depthwise := func(channels int) nn.ConvShape {
 		return nn.ConvShape{In: channels, Out: channels, Kernel: 3, Groups: channels}
 	}
 	unit := func(name string, in, out int) nn.Layer {
-		return nn.Sequential{nn.NewFrozenConv(b, pointwise(in, out), load(name+".conv1.weight"), load(name+".conv1.bias"), false), numbered(depthwise(out))}
+		return nn.Sequential{conv(pointwise(in, out), load(name+".conv1.weight"), load(name+".conv1.bias"), false), numbered(depthwise(out))}
 	}
 	block := func(index, in, out int) nn.Layer {
 		return nn.Sequential{unit(fmt.Sprintf("backbone.model%d.conv1", index), in, in), unit(fmt.Sprintf("backbone.model%d.conv2", index), in, out)}
@@ -64,11 +69,28 @@ func newYuNet(b nn.Builder, weights map[string][]byte) *yunet {
 			return load(names...)
 		}
 		y.heads[level] = nn.Sequential{
-			nn.NewFrozenConv(b, pointwise(64, headChannels), joined("conv1.weight"), joined("conv1.bias"), false),
-			nn.NewFrozenConv(b, depthwise(headChannels), joined("conv2.weight"), joined("conv2.bias"), false),
+			conv(pointwise(64, headChannels), joined("conv1.weight"), joined("conv1.bias"), false),
+			conv(depthwise(headChannels), joined("conv2.weight"), joined("conv2.bias"), false),
 		}
 	}
 	return y
+}
+
+// forward gives each level's cells as [1, rows, columns, headChannels], from the coarsest to the finest.
+func (y *yunet) forward(s *tensor.Scope, x tensor.Tensor) (levels []tensor.Tensor) {
+	var features [3]tensor.Tensor
+	for level, stage := range y.stages {
+		x = stage.Forward(s, x)
+		features[level] = x
+	}
+	for level := 2; level >= 0; level-- {
+		if level < 2 {
+			x = features[level].Add(s, x.Doubled(s))
+		}
+		x = y.laterals[level].Forward(s, x)
+		levels = append(levels, y.heads[level].Forward(s, x).Permute(s, 0, 2, 3, 1))
+	}
+	return levels
 }
 
 type criteria struct {
@@ -88,19 +110,9 @@ func (y *yunet) detect(picture *image.NRGBA, want criteria) (found []align.Detec
 		}
 	}
 	err = tensor.Run(tensor.CPU, tensor.Inference, func(s *tensor.Scope) {
-		var features [3]tensor.Tensor
-		x := s.Images(bgr, height, width)
-		for level, stage := range y.stages {
-			x = stage.Forward(s, x)
-			features[level] = x
-		}
-		for level := 2; level >= 0; level-- {
-			if level < 2 {
-				x = features[level].Add(s, x.Doubled(s))
-			}
-			x = y.laterals[level].Forward(s, x)
-			stride := 8 << level
-			found = append(found, decode(y.heads[level].Forward(s, x).Permute(s, 0, 2, 3, 1).Floats(s), width/stride, stride, want.minScore)...)
+		for i, cells := range y.forward(s, s.Images(bgr, height, width)) {
+			stride := coarsest >> i
+			found = append(found, decode(cells.Floats(s), width/stride, stride, want.minScore)...)
 		}
 	})
 	kept := suppress(found)

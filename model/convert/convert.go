@@ -41,7 +41,7 @@ func Import(path string, given Preprocessing) (*model.File, error) {
 		return nil, err
 	}
 	file, err := convert(content, given)
-	if errors.Is(err, errOwnModel) {
+	if errors.Is(err, ErrOwnModel) {
 		return nil, fmt.Errorf("%s is %w", path, err)
 	}
 	if err != nil {
@@ -60,7 +60,8 @@ func usualBackbone(name string) config.Backbone {
 	return config.Backbone{Name: name, Mean: config.Grey(127.5), Std: config.Grey(127.5)}
 }
 
-var errOwnModel = errors.New("already a gridface model")
+// ErrOwnModel means that there is nothing to convert.
+var ErrOwnModel = errors.New("already a gridface model")
 
 func fromSafetensors(content []byte, given Preprocessing) (*model.File, error) {
 	state, metadata, err := weightfile.Decode(content)
@@ -68,7 +69,7 @@ func fromSafetensors(content []byte, given Preprocessing) (*model.File, error) {
 		return nil, err
 	}
 	if metadata[model.VersionKey] != "" {
-		return nil, errOwnModel
+		return nil, ErrOwnModel
 	}
 	return fromStateDict(state, given)
 }

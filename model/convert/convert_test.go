@@ -56,7 +56,7 @@ func TestImportsGivePyTorchsEmbeddings(t *testing.T) {
 			case "script", "trace":
 				modeltest.CheckExports(t, m, []int{1}, []int{5})
 			case "odd":
-				_, err := export.Model(m, export.ONNX, false)
+				_, err := export.Model(m, export.Options{Format: export.ONNX})
 				testkit.Fails(t, err, "aten::erfc")
 			case "mbf", "mbf-old":
 				content := testkit.Must(os.ReadFile(source))

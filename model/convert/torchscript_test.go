@@ -55,7 +55,7 @@ func TestFusedTorchScriptStaysClose(t *testing.T) {
 
 func TestOwnExportImportsAgain(t *testing.T) {
 	m := modeltest.Random(t)
-	path := testkit.Write(t, filepath.Join(t.TempDir(), "m.pt"), string(testkit.Must(export.Model(m, export.TorchScript, false)).Bytes))
+	path := testkit.Write(t, filepath.Join(t.TempDir(), "m.pt"), string(testkit.Must(export.Model(m, export.Options{})).Bytes))
 	again := testkit.Must(testkit.Must(Import(path, Preprocessing{})).Build(modeltest.CPU))
 	defer again.Close()
 	faces := samplefaces.Draw(m.Input, 3, 3)

@@ -2,6 +2,7 @@
 package export
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/model/internal/samplefaces"
 	"github.com/gridface/gridface/model/onnx"
+	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -44,6 +46,13 @@ const (
 	ONNX
 )
 
+// Options choose an export. The zero value is TorchScript for single faces of the model's own size.
+type Options struct {
+	Format Format
+	Sets   bool         // it takes sets of any one length
+	Crops  config.Input // it takes crops of this size, on that size's template, and cuts the model's own from them
+}
+
 // Result is a finished export.
 type Result struct {
 	Bytes      []byte
@@ -52,12 +61,14 @@ type Result struct {
 }
 
 // Model traces a model that is on the CPU in float32, and checks the trace on other inputs.
-// With sets, the export takes sets of any one length.
-func Model(m *model.Model, format Format, sets bool) (*Result, error) {
-	if !sets && m.Aggregator.Traits().MinFrames > 1 {
+func Model(m *model.Model, options Options) (*Result, error) {
+	if !options.Sets && m.Aggregator.Traits().MinFrames > 1 {
 		return nil, errors.New("the paper's aggregator cannot take single photos, so the export must take sets")
 	}
-	e := exporter{model: m, sets: sets}
+	e := exporter{model: m, sets: options.Sets, size: cmp.Or(options.Crops, m.Input)}
+	if e.size != m.Input && (e.sets || !align.IsStandardCrop(e.size)) {
+		return nil, errors.New("an export of another size takes single faces of 112x112, 96x112, 128x128 or 224x224")
+	}
 	result := &Result{Metadata: e.metadata()}
 	metadata, err := json.Marshal(result.Metadata)
 	if err != nil {
@@ -65,8 +76,11 @@ func Model(m *model.Model, format Format, sets bool) (*Result, error) {
 	}
 	traceBatch, checkBatches := e.batches()
 	err = m.Run(tensor.Inference, func(s *tensor.Scope) {
+		var own nn.Weights
+		defer own.Close()
+		e.recrop = newRecrop(own.Builder(s, nil).At("recrop"), e.size, m.Input)
 		example := e.input(s, traceBatch)
-		traced := tensor.Trace(s, example, e.tracedTensors(), m.Weights.Scripts, e.forward)
+		traced := tensor.Trace(s, example, append(e.tracedTensors(), own.Constants...), m.Weights.Scripts, e.forward)
 		defer traced.Close()
 		result.Bytes = traced.Archive(s, MetadataName, string(metadata))
 
@@ -78,7 +92,7 @@ func Model(m *model.Model, format Format, sets bool) (*Result, error) {
 		if !(result.Difference <= tolerance) {
 			tensor.Fail("the traced model differs from the native one by %.2g, and the limit is %g", result.Difference, tolerance)
 		}
-		if format == ONNX {
+		if options.Format == ONNX {
 			result.Bytes = e.toONNX(reloaded.Graph(s, example), string(metadata))
 		}
 	})
@@ -89,15 +103,17 @@ func Model(m *model.Model, format Format, sets bool) (*Result, error) {
 }
 
 type exporter struct {
-	model *model.Model
-	sets  bool
+	model  *model.Model
+	sets   bool
+	size   config.Input // of the faces that it takes
+	recrop nn.Layer
 }
 
 func (e exporter) metadata() Metadata {
 	traits := e.model.Aggregator.Traits()
 	metadata := Metadata{
-		Input: e.model.Input, Layout: "NCHW", Pixels: "RGB, float32, 0-255", MinFrames: traits.MinFrames, Size: traits.Size,
-		Template: align.Template(e.model.Input).Pairs(), Threshold: e.model.Threshold,
+		Input: e.size, Layout: "NCHW", Pixels: "RGB, float32, 0-255", MinFrames: traits.MinFrames, Size: traits.Size,
+		Template: align.Template(e.size).Pairs(), Threshold: e.model.Threshold,
 	}
 	if e.sets {
 		metadata.Layout = "NTCHW"
@@ -117,7 +133,7 @@ func (e exporter) batches() (trace batch, checks []batch) {
 		if !e.sets {
 			frames = 1
 		}
-		return batch{count, frames, samplefaces.Draw(e.model.Input, seed, count*frames)}
+		return batch{count, frames, samplefaces.Draw(e.size, seed, count*frames)}
 	}
 	traits := e.model.Aggregator.Traits()
 	return draw(0, 2, traits.MinFrames+2), []batch{draw(1, 3, traits.MinFrames), draw(2, 1, traits.Window+traits.MinFrames)}
@@ -125,7 +141,7 @@ func (e exporter) batches() (trace batch, checks []batch) {
 
 // input is a batch as the export's callers will pass it.
 func (e exporter) input(s *tensor.Scope, b batch) tensor.Tensor {
-	size := e.model.Input
+	size := e.size
 	images := s.Images(b.faces, size.Height, size.Width)
 	if e.sets {
 		images = images.Reshape(s, b.count, b.frames, 3, size.Height, size.Width)
@@ -137,7 +153,7 @@ func (e exporter) input(s *tensor.Scope, b batch) tensor.Tensor {
 func (e exporter) forward(s *tensor.Scope, input tensor.Tensor) tensor.Tensor {
 	m := e.model
 	if !e.sets {
-		return m.Features(s, input.ChannelsLast(s)).Unit(s)
+		return m.Features(s, e.recrop.Forward(s, input).ChannelsLast(s)).Unit(s)
 	}
 	// [N, T, D] is taken from the input, so that the trace leaves N and T free.
 	shape := input.Select(s, 4, 0).Select(s, 3, 0).Slice(s, 2, 0, 1).Expand(s, -1, -1, m.Card.Backbone.Features)
@@ -157,7 +173,7 @@ func (e exporter) tracedTensors() []tensor.Named {
 // difference is the largest between a trace, run as PyTorch will run it, and the model.
 func (e exporter) difference(s *tensor.Scope, trace *tensor.Script, b batch) (largest float64) {
 	vectors := s.Plainly(func(s *tensor.Scope) tensor.Tensor { return trace.Forward(s, e.input(s, b)) })
-	want, err := e.nativeVectors(b)
+	want, err := e.nativeVectors(s, b)
 	if err != nil {
 		tensor.Fail("%w", err)
 	}
@@ -171,7 +187,10 @@ func (e exporter) difference(s *tensor.Scope, trace *tensor.Script, b batch) (la
 }
 
 // nativeVectors takes the path that `embed` takes, and returns the vectors one after another.
-func (e exporter) nativeVectors(b batch) (vectors []float32, err error) {
+func (e exporter) nativeVectors(s *tensor.Scope, b batch) (vectors []float32, err error) {
+	if e.size != e.model.Input { // that path would round the smaller crops to bytes
+		return e.forward(s, e.input(s, b)).Floats(s), nil
+	}
 	features, err := e.model.FrameFeatures(b.faces, false)
 	if err != nil {
 		return nil, err
@@ -190,7 +209,7 @@ func (e exporter) nativeVectors(b batch) (vectors []float32, err error) {
 }
 
 func (e exporter) toONNX(graph tensor.Graph, metadata string) []byte {
-	size := e.model.Input
+	size := e.size
 	inputAxes := []any{"batch", 3, size.Height, size.Width}
 	if e.sets {
 		inputAxes = []any{"batch", "frames", 3, size.Height, size.Width}

@@ -22,6 +22,19 @@ type Signature struct {
 	MetadataKey, Metadata string
 }
 
+// inputShape is what Reshape takes to leave the input as it is, if only its batch is free.
+func (s Signature) inputShape() (shape []int64, isFixed bool) {
+	shape = []int64{0}
+	for _, axis := range s.Input[1:] {
+		size, isFixed := axis.(int)
+		if !isFixed {
+			return nil, false
+		}
+		shape = append(shape, int64(size))
+	}
+	return shape, true
+}
+
 // converter works back from the output, so that a module's checks on its input are left behind.
 type converter struct {
 	graph        tensor.Graph
@@ -38,6 +51,9 @@ func Convert(graph tensor.Graph, signature Signature) ([]byte, error) {
 	c := &converter{graph: graph, producers: map[int]*tensor.Node{}, names: map[int]string{}}
 	// These two change nothing. Their names tell insightface's loader that the model takes levels of 0–255.
 	c.names[graph.Input] = c.emit("Mul", c.emit("Sub", inputName, c.float(0)), c.float(1))
+	if shape, isFixed := signature.inputShape(); isFixed { // OpenCV would run faces of another size without a word
+		c.names[graph.Input] = c.emit("Reshape", c.names[graph.Input], c.vector(shape...))
+	}
 	c.producers[graph.Input] = &tensor.Node{Shape: make([]int, len(signature.Input)), DType: tensor.Float32}
 	lastUse := map[int]int{graph.Output: len(graph.Nodes)}
 	for i, node := range graph.Nodes {

@@ -223,6 +223,9 @@ func (c call) rearrangement(name string) (string, bool) {
 	case "expand": // -1 keeps an axis, and so does broadcasting against 1
 		return c.emit("Expand", c.in(0), c.emit("Abs", c.sizes(1))), true
 	case "flatten":
+		if c.axis(1) > 0 && c.axis(2) == c.rank()-1 { // without Shape, which OpenCV 4 would fix to one batch size
+			return c.emit("Reshape", c.in(0), c.vector(append(make([]int64, c.axis(1)), -1)...)), true
+		}
 		before := c.emit("Shape", c.in(0), attribute{"end", c.axis(1)})
 		after := c.emit("Shape", c.in(0), attribute{"start", c.axis(2) + 1})
 		return c.emit("Reshape", c.in(0), c.emit("Concat", before, c.vector(-1), after, attribute{"axis", int64(0)})), true

@@ -71,7 +71,7 @@ func CheckExports(t *testing.T, m *model.Model, shapes ...[]int) {
 	cases := filepath.Join(folder, "cases.safetensors")
 	testkit.OK(t, WriteArrays(cases, saved, nil))
 	for name, format := range map[string]export.Format{"m.pt": export.TorchScript, "m.onnx": export.ONNX} {
-		exported := testkit.Must(export.Model(m, format, len(shapes[0]) == 2))
+		exported := testkit.Must(export.Model(m, export.Options{Format: format, Sets: len(shapes[0]) == 2}))
 		path := testkit.Write(t, filepath.Join(folder, name), string(exported.Bytes))
 		t.Run(name, func(t *testing.T) { t.Log(testkit.Peer(t, "exports.py", path, cases)) })
 	}

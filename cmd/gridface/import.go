@@ -3,17 +3,14 @@ package main
 import (
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/model/convert"
-	"github.com/gridface/gridface/model/export"
-	"github.com/gridface/gridface/tensor"
+	"github.com/gridface/gridface/model/published"
 )
 
 // ifGiven is nil for a flag that the user left alone.
@@ -64,7 +61,7 @@ func (a *app) importCommand() *cobra.Command {
 			if err := a.outputs.Claim(out, out+model.PeopleEnding); err != nil {
 				return err
 			}
-			file, err := convert.Import(args[0], convert.Preprocessing{
+			file, err := published.Import(c.Context(), args[0], convert.Preprocessing{
 				Input: ifGiven(c, "input-size", input), Mean: ifGiven(c, "mean", config.Levels(mean)), Std: ifGiven(c, "std", config.Levels(std)),
 				BGR: ifGiven(c, "bgr", bgr),
 			})
@@ -87,45 +84,5 @@ func (a *app) importCommand() *cobra.Command {
 	command.Flags().Var(&mean, "mean", "the network takes (pixel − mean) / std, for pixels in 0–255; one number, or R,G,B")
 	command.Flags().Var(&std, "std", "see --mean")
 	command.Flags().BoolVar(&bgr, "bgr", false, "the network takes blue first (the default for AdaFace)")
-	return require(command, "out")
-}
-
-func (a *app) exportCommand() *cobra.Command {
-	var out string
-	var sets bool
-	command := &cobra.Command{
-		Use: "export MODEL --out FILE.pt|.onnx", Short: "Write a model as TorchScript or ONNX", Args: cobra.ExactArgs(1),
-		RunE: func(c *cobra.Command, args []string) error {
-			format, known := map[string]export.Format{".pt": export.TorchScript, ".onnx": export.ONNX}[strings.ToLower(filepath.Ext(out))]
-			if !known {
-				return fmt.Errorf("--out %s: end it with .pt for TorchScript or .onnx for ONNX", out)
-			}
-			if err := a.outputs.Claim(out); err != nil {
-				return err
-			}
-			m, err := model.Open(args[0], model.Runtime{Device: tensor.CPU})
-			if err != nil {
-				return err
-			}
-			defer m.Close()
-			if !c.Flags().Changed("sets") {
-				sets = m.Card.Aggregator.Name != "mean"
-			}
-			exported, err := export.Model(m, format, sets)
-			if err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
-			}
-			if err := atomicfile.WriteShareable(out, atomicfile.Bytes(exported.Bytes)); err != nil {
-				return err
-			}
-			meta := exported.Metadata
-			return a.print(map[string]any{"file": out, "metadata": meta, "largest_difference": exported.Difference}, func(w io.Writer) {
-				fmt.Fprintf(w, "%s: %s (H %d, W %d; %s) to unit vectors of %d. The trace is within %.1e of the model.\n",
-					out, meta.Layout, meta.Input.Height, meta.Input.Width, meta.Pixels, meta.Size, exported.Difference)
-			})
-		},
-	}
-	command.Flags().StringVar(&out, "out", "", "the file to write")
-	command.Flags().BoolVar(&sets, "sets", false, "take N×T×3×H×W, and give a vector for each set (the default with a learned aggregator)")
 	return require(command, "out")
 }
