@@ -73,3 +73,19 @@ func TestWrongSettingsNameTheRemedy(t *testing.T) {
 	_, err = config.Load(config.Sources{})
 	testkit.Fails(t, err, "did you mean GRIDFACE_TRAIN_STEPS?")
 }
+
+func TestLevelsAreOneNumberOrThree(t *testing.T) {
+	want := config.Levels{1, 2.5, 3}
+	file := testkit.Write(t, filepath.Join(t.TempDir(), "c.yaml"), "backbone: {mean: [1, 2.5, 3]}")
+	for _, sources := range []config.Sources{{Set: []string{"backbone.mean=1,2.5,3"}}, {Set: []string{"backbone.mean=(1, 2.5, 3)"}}, {File: file}} {
+		settings := testkit.Must(config.Load(sources))
+		inherited := testkit.Must(config.Load(config.Sources{Base: &settings.Architecture}))
+		if inherited.Backbone.Mean != want || inherited.Backbone.Std != config.Grey(127.5) {
+			t.Errorf("%v gives %+v", sources, inherited.Backbone)
+		}
+	}
+	for value, phrase := range map[string]string{"1,2": "or three", "1,0,1": "above 0", "nan": "backbone.std"} {
+		_, err := config.Load(config.Sources{Set: []string{"backbone.std=" + value}})
+		testkit.Fails(t, err, phrase)
+	}
+}

@@ -140,6 +140,9 @@ def save(folder: Path, layout: str) -> None:
         state = {"model." + name: value for name, value in net.state_dict().items()} | {"head.kernel": torch.zeros(512, 3)}
         extras = {"callbacks": {nn.Dropout: {"best": torch.tensor(0.9)}}, "hyper_parameters": argparse.Namespace(folder=folder)}
         torch.save({"epoch": 24, "state_dict": state, **extras}, path)
+    elif kind == "cvlface":  # AdaFace's network, but for RGB, and as torch.compile leaves it
+        net = randomised(adaface(18), x)
+        save_file({"model._orig_mod.net." + name: value for name, value in net.state_dict().items()}, path)
     elif kind in ("script", "trace", "odd"):
         net = randomised(Plain(kind == "odd"), x)
         (trace(net, x) if kind == "trace" else script(net)).save(str(path))

@@ -22,7 +22,7 @@ var size112 = config.Input{Width: 112, Height: 112}
 func TestImportsGivePyTorchsEmbeddings(t *testing.T) {
 	names := map[string]string{
 		"r18": "iresnet18", "mbf": "mobilefacenet", "mbf-old": "mobilefacenet", "mbf-adam": "mobilefacenet",
-		"ada18": "ir18", "script": "torchscript", "trace": "torchscript", "odd": "torchscript",
+		"ada18": "ir18", "cvlface": "ir18", "script": "torchscript", "trace": "torchscript", "odd": "torchscript",
 	}
 	if os.Getenv("CI") != "" { // gigabytes of weights
 		maps.Copy(names, map[string]string{"r34": "iresnet34", "r50": "iresnet50", "r100": "iresnet100", "ada50": "ir50"})
