@@ -136,18 +136,7 @@ func packedPeople(path, list string) (People, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	if list == "" {
-		return people, nil
-	}
-	names, err := ListedPeople(list, path, people.Names())
-	if err != nil {
-		return nil, err
-	}
-	slices.Sort(names)
-	return people.Filter(func(p Person) bool {
-		_, isListed := slices.BinarySearch(names, p.Name)
-		return isListed
-	}), nil
+	return people.only(list, path)
 }
 
 func (p *pack) readIndex(linesPath string) (packIndex, error) {

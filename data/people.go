@@ -3,6 +3,7 @@ package data
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ func (p Person) IsUnknown() bool { return strings.EqualFold(p.Name, Unknown) }
 func (p Person) Sets() (loose []Photo, folders []Set) {
 	for _, photo := range p.Photos {
 		switch folder := filepath.Dir(photo.Path); {
-		case filepath.Dir(photo.Name) == p.Name:
+		case photo.isListed || filepath.Dir(photo.Name) == p.Name:
 			loose = append(loose, photo)
 		case len(folders) > 0 && folders[len(folders)-1].Name == folder:
 			last := &folders[len(folders)-1]
@@ -144,7 +145,7 @@ func (people People) Filter(keep func(Person) bool) People {
 	return slices.DeleteFunc(slices.Clone(people), func(p Person) bool { return !keep(p) })
 }
 
-// FindPeople lists a folder that has one sub-folder for each person, or an insightface pack.
+// FindPeople lists a folder that has one sub-folder for each person, a table of paths and labels, or an insightface pack.
 // A list, if named, keeps only the people in it. What is passed over is logged.
 func FindPeople(root, list string, landmarks *LandmarkTable) (People, error) {
 	people, err := IndexPeople(root, list, landmarks)
@@ -155,6 +156,9 @@ func FindPeople(root, list string, landmarks *LandmarkTable) (People, error) {
 func IndexPeople(root, list string, landmarks *LandmarkTable) (people People, err error) {
 	if pack, isPack := findPack(root); isPack {
 		return packedPeople(pack, list)
+	}
+	if info, err := os.Stat(root); err == nil && !info.IsDir() {
+		return labelledPeople(root, list, landmarks)
 	}
 	var w walk
 	defer w.report()
@@ -184,4 +188,31 @@ func IndexPeople(root, list string, landmarks *LandmarkTable) (people People, er
 		return nil, fmt.Errorf("%s has no sub-folder with images (it has %d images of its own): put each person's photos in a folder with their name", root, len(loose))
 	}
 	return people, nil
+}
+
+func labelledPeople(table, list string, landmarks *LandmarkTable) (People, error) {
+	people, err := readLabelList(table)
+	if err != nil {
+		return nil, err
+	}
+	for _, person := range people {
+		landmarks.Attach(person.Photos)
+	}
+	return people.only(list, table)
+}
+
+// only keeps the people whom a list names, if there is one. Errors call the data root.
+func (people People) only(list, root string) (People, error) {
+	if list == "" {
+		return people, nil
+	}
+	names, err := ListedPeople(list, root, people.Names())
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	return people.Filter(func(p Person) bool {
+		_, isListed := slices.BinarySearch(names, p.Name)
+		return isListed
+	}), nil
 }

@@ -16,6 +16,7 @@ type Photo struct {
 	Name      string           // the path below the folder that the user named, with slashes
 	Central   bool             // a benchmark says that there is a face, in the middle or at Rough
 	kind      media.Kind       // if it was found by listing
+	isListed  bool             // a list gave its label, so its folder means nothing
 	record    record           // where it is in a pack
 	Landmarks *align.Landmarks // nil if none were given
 	Rough     *align.Landmarks // from a benchmark's box around the face, for want of better

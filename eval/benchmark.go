@@ -43,12 +43,15 @@ type Pair struct {
 }
 
 // seenBy counts the people whose names are among those that a model was trained on.
-func (b *Benchmark) seenBy(m *model.Model) int {
+func (b *Benchmark) seenBy(m *model.Model) int { return m.TrainedOn.Count(b.Names()) }
+
+// Names gives the person of each item.
+func (b *Benchmark) Names() []string {
 	names := make([]string, len(b.Items))
 	for i, item := range b.Items {
 		names[i] = item.Person
 	}
-	return m.TrainedOn.Count(names)
+	return names
 }
 
 // people numbers the persons of the items.

@@ -62,6 +62,11 @@ func (v Vectors) blocks(ctx context.Context, device tensor.Device, columns [][]f
 	})
 }
 
+// Against calls visit with the scores of each row against consecutive columns from first, until it has had them all.
+func (v Vectors) Against(ctx context.Context, device tensor.Device, columns [][]float32, visit func(row, first int, scores []float32)) error {
+	return v.blocks(ctx, device, columns, false, visit)
+}
+
 // AllPairs compares every two vectors once, in memory that does not grow with the number of pairs.
 func AllPairs(ctx context.Context, device tensor.Device, vectors Vectors, people []int) Comparisons {
 	return Comparisons{People: people, Each: func(visit func(item, first int, scores []float32)) error {

@@ -32,10 +32,9 @@ func (s shareByPerson) rate() (rate, pairs float64) {
 func (s shareByPerson) interval(widen float64) Interval {
 	rate, pairs := s.rate()
 	var variance, people float64
-	for person, own := range s.pairs {
-		influence := (float64(s.accepted[person]) - rate*float64(own)) / pairs
+	for person, influence := range s.influences() {
 		variance += influence * influence
-		people += float64(min(own, 1))
+		people += float64(min(s.pairs[person], 1))
 	}
 	independent := pairs
 	if variance > 0 && people > 1 {

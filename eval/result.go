@@ -30,16 +30,17 @@ type Rates struct {
 // Result is an evaluation.
 type Result struct {
 	Figures
-	Parts         []Figures `json:"parts,omitempty"`
-	Pooling       Pooling   `json:"pooling"`
-	Mirror        bool      `json:"mirror"`
-	LandmarkNoise float64   `json:"landmark_noise"`
-	Images        int       `json:"images"`
-	Items         int       `json:"items"` // photos, videos or templates
-	SeenPeople    int       `json:"people_seen_in_training"`
-	Undetected    int       `json:"faces_not_detected"`
-	Skipped       []string  `json:"skipped,omitempty"`
-	Note          string    `json:"note,omitempty"`
+	Parts         []Figures     `json:"parts,omitempty"`
+	Pooling       Pooling       `json:"pooling"`
+	Mirror        bool          `json:"mirror"`
+	LandmarkNoise float64       `json:"landmark_noise"`
+	Images        int           `json:"images"`
+	Items         int           `json:"items"` // photos, videos or templates
+	SeenPeople    int           `json:"people_seen_in_training"`
+	Undetected    int           `json:"faces_not_detected"`
+	Skipped       []string      `json:"skipped,omitempty"`
+	Note          string        `json:"note,omitempty"`
+	Groups        []GroupErrors `json:"groups,omitempty"`
 
 	Benchmark *Benchmark  `json:"-"` // as it was run
 	Weights   [][]float32 `json:"-"` // of each item's frames, with the model's aggregator
@@ -82,6 +83,7 @@ func averageOf(parts []Figures) Figures {
 		v.EER, _ = average(verifications, func(v *Verification) float64 { return v.EER })
 		v.AUC, _ = average(verifications, func(v *Verification) float64 { return v.AUC })
 		v.TARAtFAR, v.TARIntervals = averageRates(verifications, func(v *Verification) map[string]*float64 { return v.TARAtFAR })
+		v.influences = nil
 		mean.Verification = &v
 	}
 	if len(identifications) > 1 {

@@ -25,6 +25,7 @@ type Test struct {
 	Seed          uint64
 	MaxUnreadable float64
 	FindMistakes  bool
+	Groups        []data.Group // whose error rates are wanted, on single photos without their mirror images
 }
 
 // ClipFrames is the length of a simulated clip.
@@ -166,6 +167,11 @@ func (r *run) score(ctx context.Context, pooling Pooling) (*Result, error) {
 		}
 		result.Parts = append(result.Parts, figures)
 	}
+	if r.Groups != nil {
+		if result.Groups, err = r.groupErrors(ctx, vectors); err != nil {
+			return nil, err
+		}
+	}
 	result.Figures = firstOf(result.Parts)
 	if len(result.Parts) == 1 {
 		result.Parts = nil
@@ -223,17 +229,29 @@ func (r *run) compare(ctx context.Context, part Part, vectors Vectors, f *Figure
 	if !r.FindMistakes {
 		return nil
 	}
-	f.Misses, f.FalseAccepts, err = comparisons.worst(f.Curve, 8)
-	if err != nil || part.AllPairs {
-		return err
-	}
-	for _, mistakes := range [][]Mistake{f.Misses, f.FalseAccepts} { // Listed numbers the items by their pairs
-		for i := range mistakes {
+	const candidates, shown = 400, 8
+	f.Misses, f.FalseAccepts, err = comparisons.worst(f.Curve, candidates)
+	for _, mistakes := range [][]Mistake{f.Misses, f.FalseAccepts} {
+		for i := 0; i < len(mistakes) && !part.AllPairs; i++ { // Listed numbers the items by their pairs
 			pair := part.Pairs[mistakes[i].A/2]
 			mistakes[i].A, mistakes[i].B = int(pair.A), int(pair.B)
 		}
 	}
-	return nil
+	f.Misses = distinct(f.Misses, shown, func(a, b Mistake) int { return cmp.Compare(a.Score, b.Score) })
+	f.FalseAccepts = distinct(f.FalseAccepts, shown, func(a, b Mistake) int { return cmp.Compare(b.Score, a.Score) })
+	return err
+}
+
+// distinct keeps the worst mistakes that share no item, so that one bad photo does not stand for all.
+func distinct(mistakes []Mistake, count int, worstFirst func(a, b Mistake) int) (kept []Mistake) {
+	isShown := map[int]bool{}
+	for _, m := range slices.SortedStableFunc(slices.Values(mistakes), worstFirst) {
+		if len(kept) < count && !isShown[m.A] && !isShown[m.B] {
+			kept = append(kept, m)
+			isShown[m.A], isShown[m.B] = true, true
+		}
+	}
+	return kept
 }
 
 func (r *run) search(ctx context.Context, part Part, vectors Vectors, f *Figures) error {

@@ -23,6 +23,8 @@ type Verification struct {
 	EER           float64             `json:"eer"`
 	AUC           float64             `json:"auc"`
 	Curve         Curve               `json:"-"`
+
+	influences map[string][]float64 // on each TAR, by person; nil for a mean over splits
 }
 
 // Verify measures how well the scores tell people apart.
@@ -33,7 +35,7 @@ func (c Comparisons) Verify() (*Verification, error) {
 	}
 	v := &Verification{
 		GenuinePairs: curve.all().Genuine, ImpostorPairs: curve.all().Impostors, EER: curve.EER(), AUC: curve.AUC(), Curve: curve,
-		TARAtFAR: map[string]*float64{}, TARIntervals: map[string]Interval{},
+		TARAtFAR: map[string]*float64{}, TARIntervals: map[string]Interval{}, influences: map[string][]float64{},
 	}
 	var thresholds []float64
 	for _, far := range FARs {
@@ -46,9 +48,10 @@ func (c Comparisons) Verify() (*Verification, error) {
 	if len(thresholds) == 0 {
 		return v, nil
 	}
-	genuine, _, err := c.acceptedByPerson(thresholds)
+	genuine, impostors, err := c.acceptedByPerson(thresholds)
 	for i, accepted := range genuine {
 		v.TARIntervals[RateKey(FARs[i])] = accepted.interval(1)
+		v.influences[RateKey(FARs[i])] = tarInfluences(curve, FARs[i], accepted, impostors[i])
 	}
 	return v, err
 }

@@ -69,8 +69,8 @@ func capitalised(text string) string { return strings.ToUpper(text[:1]) + text[1
 
 func trainingCharts(lines []rundir.Metrics, scoreName string) []report.Chart {
 	losses := report.Chart{Caption: "Losses", X: "step"}
-	warp := report.Chart{Caption: "The rectifier's losses, before their weights", X: "step", Crowded: true}
-	validation := report.Chart{Caption: scoreName, X: "step", Y: "true accept rate, %", Rising: true}
+	warp := report.Chart{Caption: "The rectifier's losses, before their weights", X: "step"}
+	validation := report.Chart{Caption: scoreName, X: "step", Y: "true accept rate, %"}
 	const mostPoints = 1000
 	for i, line := range lines {
 		for _, name := range slices.Sorted(maps.Keys(line.Figures)) {

@@ -25,6 +25,7 @@ type evalFlags struct {
 	dataFlags
 	pairs, gallery, probes  string
 	protocol, clips, report string
+	groups                  string
 	poolings                []string
 	noise                   float64
 	mirror, sets            bool
@@ -33,8 +34,16 @@ type evalFlags struct {
 func (a *app) evalCommand() *cobra.Command {
 	var f evalFlags
 	command := &cobra.Command{
-		Use: "eval MODEL --protocol NAME --data PATH", Short: "Measure a model on a benchmark", Args: cobra.ExactArgs(1),
-		RunE: func(c *cobra.Command, args []string) error { return a.evaluate(c.Context(), f, args[0]) },
+		Use: "eval MODEL... --protocol NAME --data PATH", Short: "Measure models on a benchmark, and compare them with the first", Args: cobra.MinimumNArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			if f.groups != "" { // as the threshold was set
+				f.mirror, f.sets = false, false
+			}
+			if len(args) > 1 {
+				return a.compare(c.Context(), f, args)
+			}
+			return a.evaluate(c.Context(), f, args[0])
+		},
 	}
 	f.addTo(command)
 	addNoiseFlag(command, &f.noise)
@@ -48,6 +57,11 @@ func (a *app) evalCommand() *cobra.Command {
 	flags.BoolVar(&f.sets, "sets", true, "folder: a person's sub-folder is one set; with --sets=false each photo counts alone")
 	flags.BoolVar(&f.mirror, "mirror", true, "average each face with its mirror image")
 	flags.StringVar(&f.report, "report", "", "a folder to write report.html into")
+	flags.StringVar(&f.groups, "groups", "", "a table of people and their groups, for each group's errors at the model's threshold")
+	command.MarkFlagsMutuallyExclusive("groups", "mirror")
+	command.MarkFlagsMutuallyExclusive("groups", "sets")
+	command.MarkFlagsMutuallyExclusive("groups", "clips")
+	command.MarkFlagsMutuallyExclusive("groups", "pooling")
 	return require(command, "data")
 }
 
@@ -83,8 +97,36 @@ func (a *app) newTest(f evalFlags, m *model.Model, settings *config.Settings) (e
 	return test, nil
 }
 
+// measure gives a result for each pooling, and logs the warnings.
+func (a *app) measure(ctx context.Context, f evalFlags, m *model.Model) (eval.Test, []*eval.Result, error) {
+	test, err := a.newTest(f, m, a.settings)
+	if err != nil {
+		return test, nil, err
+	}
+	benchmark, err := a.benchmark(ctx, f, m)
+	if err != nil {
+		return test, nil, err
+	}
+	if f.groups != "" {
+		if test.Groups, err = data.ReadGroups(f.groups, benchmark.Names()); err != nil {
+			return test, nil, err
+		}
+	}
+	results, err := test.Run(ctx, benchmark)
+	if err != nil {
+		return test, nil, err
+	}
+	for _, warning := range results[0].Warnings() {
+		logrus.Warn(warning)
+	}
+	if small := len(test.Groups) - len(results[0].Groups); small > 0 {
+		logrus.Infof("%d groups of fewer than %d people are left out", small, eval.FewestInGroup)
+	}
+	return test, results, nil
+}
+
 func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error {
-	m, settings, err := a.openModel(ctx, modelPath)
+	m, _, err := a.openModel(ctx, modelPath)
 	if err != nil {
 		return err
 	}
@@ -95,23 +137,11 @@ func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error
 			return err
 		}
 	}
-	test, err := a.newTest(f, m, settings)
-	if err != nil {
-		return err
-	}
-	benchmark, err := a.benchmark(ctx, f, m)
-	if err != nil {
-		return err
-	}
-	results, err := test.Run(ctx, benchmark)
+	test, results, err := a.measure(ctx, f, m)
 	if err != nil {
 		return err
 	}
 	first := results[0]
-	warnings := first.Warnings()
-	for _, warning := range warnings {
-		logrus.Warn(warning)
-	}
 	var printed any = results
 	if len(results) == 1 {
 		printed = first
@@ -122,7 +152,7 @@ func (a *app) evaluate(ctx context.Context, f evalFlags, modelPath string) error
 	if f.report == "" {
 		return nil
 	}
-	page := report.Page{Title: fmt.Sprintf("%s on %s (%s)", modelPath, f.root, f.protocol), Headline: report.Headline(first.Figures), Warnings: warnings}
+	page := report.Page{Title: fmt.Sprintf("%s on %s (%s)", modelPath, f.root, f.protocol), Headline: report.Headline(first.Figures), Warnings: first.Warnings()}
 	page.AddEvaluation(test, first)
 	page.AddSettings(map[string]any{"model": m.Architecture, "pooling": first.Pooling, "mirror": f.mirror, "landmark_noise": f.noise, "clips": f.clips})
 	return page.Write(reportPath)
@@ -140,6 +170,9 @@ func describeResults(w io.Writer, results []*eval.Result) {
 				fmt.Fprintln(w, figures.Name+":")
 			}
 			printTable(w, figures.Table())
+		}
+		if len(result.Groups) > 0 {
+			printTable(w, eval.GroupTable(result.Groups))
 		}
 	}
 }

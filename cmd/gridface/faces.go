@@ -52,7 +52,7 @@ type dataFlags struct {
 
 func (f *dataFlags) addTo(command *cobra.Command) {
 	f.faceFlags.addTo(command)
-	command.Flags().StringVar(&f.root, "data", "", "a folder with one sub-folder for each person, or an insightface .rec pack")
+	command.Flags().StringVar(&f.root, "data", "", "a folder with one sub-folder for each person, a list of paths and labels, or an insightface .rec pack")
 	command.Flags().StringVar(&f.people, "people", "", "a file that lists the people to keep, one on a line")
 }
 

@@ -15,7 +15,7 @@ import (
 
 // byFile pools the frames of each video in a folder, so that a long one does not outvote the photos.
 func (e Embedding) byFile() (files []Named) {
-	nameOf := func(frame int) string { return sourceOf(e.Set.Photos[e.Used[frame]]) }
+	nameOf := func(frame int) string { return SourceOf(e.Set.Photos[e.Used[frame]]) }
 	for first, end := 0, 0; first < len(e.frames); first = end {
 		for end < len(e.frames) && nameOf(end) == nameOf(first) {
 			end++
@@ -29,14 +29,14 @@ func (e Embedding) byFile() (files []Named) {
 func (e Embedding) skippedFiles() (skipped []error) {
 	isKnown := map[string]bool{}
 	for _, position := range e.Used {
-		isKnown[sourceOf(e.Set.Photos[position])] = true
+		isKnown[SourceOf(e.Set.Photos[position])] = true
 	}
 	failures := e.Skipped
 	for position, photo := range e.Set.Photos {
 		if _, isUsed := slices.BinarySearch(e.Used, position); isUsed {
 			continue
 		}
-		if source := sourceOf(photo); !isKnown[source] {
+		if source := SourceOf(photo); !isKnown[source] {
 			isKnown[source] = true
 			skipped = append(skipped, fault.Unreadable{Path: source, Cause: withoutPath(failures[0])})
 		}
@@ -52,15 +52,15 @@ func withoutPath(failure error) error {
 	return failure
 }
 
-// sourceOf is the path of the video that a frame is from, or of a photo itself.
-func sourceOf(photo data.Photo) string {
+// SourceOf is the path of the video that a frame is from, or of a photo itself.
+func SourceOf(photo data.Photo) string {
 	if mark := strings.LastIndex(photo.Path, "#"); photo.Content != nil && mark >= 0 {
 		return photo.Path[:mark]
 	}
 	return photo.Path
 }
 
-// framesOf gives a track's frames as photos, whose paths sourceOf knows.
+// framesOf gives a track's frames as photos, whose paths SourceOf knows.
 func framesOf(video data.Photo, track detect.Track) []data.Photo {
 	photos := make([]data.Photo, len(track.Frames))
 	for i, frame := range track.Frames {

@@ -12,14 +12,13 @@ import (
 	"gonum.org/v1/plot/plotutil"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
 )
 
 // Chart is a line chart.
 type Chart struct {
 	Caption, X, Y string
 	LogX          bool
-	Rising        bool // the lines leave room for the legend at the bottom
-	Crowded       bool // they leave none, so room is added at the top
 	Series        []Series
 }
 
@@ -66,8 +65,8 @@ func (c Chart) writeSVG(w io.Writer) error {
 	p := plot.New()
 	p.X.Label.Text = c.X
 	p.Y.Label.Text = c.Y
-	p.Legend.Top = !c.Rising
-	for _, style := range []*draw.TextStyle{&p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &p.Legend.TextStyle} {
+	legend := plot.NewLegend()
+	for _, style := range []*draw.TextStyle{&p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &legend.TextStyle} {
 		style.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
 	}
 	grid := plotter.NewGrid()
@@ -90,22 +89,23 @@ func (c Chart) writeSVG(w io.Writer) error {
 			p.Add(points)
 		}
 		if series.Name != "" {
-			p.Legend.Add(series.Name, line)
+			legend.Add(series.Name, line)
 		}
 	}
 	p.X.Tick.Marker = plainTicks
 	p.Y.Tick.Marker = plainTicks
-	if c.Crowded {
-		p.Y.Max *= 1.3
-	}
 	if c.LogX && p.X.Min < p.X.Max {
 		p.X.Scale = plot.LogScale{}
 		p.X.Tick.Marker = plot.LogTicks{Prec: -1}
 	}
-	canvas, err := p.WriterTo(14*vg.Centimeter, 8.5*vg.Centimeter, "svg")
-	if err != nil {
-		return err
-	}
-	_, err = canvas.WriteTo(w)
+	// The legend has room of its own above the chart, and a margin keeps the outer labels whole.
+	const width, height, margin = 14 * vg.Centimeter, 8.5 * vg.Centimeter, 0.4 * vg.Centimeter
+	legend.Top = true
+	legendHeight := legend.Rectangle(draw.New(vgsvg.New(width, height))).Size().Y
+	canvas := vgsvg.New(width, height+legendHeight)
+	inside := draw.Crop(draw.New(canvas), margin/2, -margin, margin/2, -margin/2)
+	legend.Draw(inside)
+	p.Draw(draw.Crop(inside, 0, 0, 0, -legendHeight-margin/2))
+	_, err := canvas.WriteTo(w)
 	return err
 }

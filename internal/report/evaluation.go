@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/load"
 	"github.com/gridface/gridface/data/media"
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/internal/picture"
@@ -32,6 +33,9 @@ func (p *Page) AddEvaluation(test eval.Test, result *eval.Result) {
 			Note: fmt.Sprintf("%d images in %d items. %s", result.Images, result.Items, result.Note),
 		})
 	}
+	if groups := eval.GroupTable(result.Groups); len(groups) > 1 {
+		p.Add(Section{Title: "Groups", Note: "At the model's threshold, over the pairs within each group.", Header: groups[0], Rows: groups[1:]})
+	}
 	curves := Section{Title: "Curves"}
 	if result.Verification != nil {
 		curves.Figures = p.Draw(rocChart(result.Shown()), scoreChart(test, result))
@@ -48,7 +52,7 @@ func (p *Page) AddEvaluation(test eval.Test, result *eval.Result) {
 }
 
 func rocChart(parts []eval.Figures) Chart {
-	chart := Chart{Caption: "ROC", X: "false accept rate", Y: "true accept rate, %", LogX: true, Rising: true}
+	chart := Chart{Caption: "ROC", X: "false accept rate", Y: "true accept rate, %", LogX: true}
 	for _, part := range parts {
 		for tenths := -70; tenths <= 0 && part.Verification != nil; tenths++ {
 			if far := math.Pow(10, float64(tenths)/10); part.Curve.CanMeasure(far) {
@@ -71,7 +75,7 @@ func scoreChart(test eval.Test, result *eval.Result) Chart {
 		genuine[bin] += 100 * (tar - tarBefore)
 		impostors[bin] += 100 * (far - farBefore)
 	}
-	chart := Chart{Caption: "Scores", X: "score", Y: "share of pairs, %", Crowded: true}
+	chart := Chart{Caption: "Scores", X: "score", Y: "share of pairs, %"}
 	for edge := range 2 * bins {
 		score := low + (high-low)*float64((edge+1)/2)/bins
 		chart.Add("same person", score, genuine[edge/2])
@@ -91,7 +95,7 @@ func scoreChart(test eval.Test, result *eval.Result) Chart {
 }
 
 func identificationCharts(id *eval.Identification) []Chart {
-	ranks := Chart{Caption: "Cumulative match", X: "rank", Y: "mates found, %", Rising: true}
+	ranks := Chart{Caption: "Cumulative match", X: "rank", Y: "mates found, %"}
 	for i, rate := range id.CMC {
 		ranks.Add("", float64(i+1), 100*rate)
 	}
@@ -113,11 +117,13 @@ func (e evidence) shot(item, frame int) data.Shot {
 	return e.test.Shot(&e.benchmark.Photos[e.benchmark.Items[item].Photos[frame]], frame)
 }
 
-func (e evidence) faces(shots ...data.Shot) (images []template.URL) {
-	crop := e.test.Model.Input
-	pixels, _ := e.test.Loader.RenderReadable(shots) // they have just been read
-	for face := range slices.Chunk(pixels, crop.Bytes()) {
-		images = append(images, e.photo(media.ToImage(face, crop.Width, crop.Height)))
+func (e evidence) faces(shots ...data.Shot) []template.URL { return e.crops(e.test.Loader, shots) }
+
+// crops leaves out the shots that give no face.
+func (p *Page) crops(loader *load.Loader, shots []data.Shot) (images []template.URL) {
+	pixels, _ := loader.RenderReadable(shots)
+	for face := range slices.Chunk(pixels, loader.Crop.Bytes()) {
+		images = append(images, p.photo(media.ToImage(face, loader.Crop.Width, loader.Crop.Height)))
 	}
 	return images
 }
