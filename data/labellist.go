@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,12 +36,37 @@ func readLabelList(file string) (people People, err error) {
 	if len(l.labelOf) == 0 {
 		return nil, errors.Join(fmt.Errorf("%s lists no files: it needs the columns path and label", file), l.firstFailure)
 	}
+	if err := l.nameBelowCommonFolder(); err != nil {
+		return nil, err
+	}
 	for _, label := range slices.SortedFunc(slices.Values(slices.Sorted(maps.Keys(l.photosByLabel))), compareNaturally) {
 		photos := l.photosByLabel[label]
 		slices.SortStableFunc(photos, func(a, b Photo) int { return compareNaturally(a.Name, b.Name) })
 		people = append(people, Person{Name: label, Photos: photos})
 	}
 	return people, nil
+}
+
+// nameBelowCommonFolder names the photos as if the user had given the deepest folder that holds them all.
+func (l *labelList) nameBelowCommonFolder() (err error) {
+	common := ""
+	for _, photos := range l.photosByLabel {
+		for i := range photos {
+			if photos[i].Name, err = filepath.Abs(photos[i].Path); err != nil {
+				return err
+			}
+			common = cmp.Or(common, photos[i].Name)
+			for !strings.HasSuffix(common, "/") || !strings.HasPrefix(photos[i].Name, common) {
+				common, _ = filepath.Split(strings.TrimSuffix(common, "/"))
+			}
+		}
+	}
+	for _, photos := range l.photosByLabel {
+		for i := range photos {
+			photos[i].Name = photos[i].Name[len(common):]
+		}
+	}
+	return nil
 }
 
 func (l *labelList) add(row textfile.Row) error {
@@ -93,7 +119,7 @@ func (l *labelList) addFile(row textfile.Row, columns []int) error {
 		return nil
 	}
 	l.labelOf[path] = label
-	l.photosByLabel[label] = append(l.photosByLabel[label], Photo{Path: path, Name: name, kind: media.KindWhenNamed(path), isListed: true})
+	l.photosByLabel[label] = append(l.photosByLabel[label], Photo{Path: path, kind: media.KindWhenNamed(path), isListed: true})
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/gridface/gridface/data"
 )
@@ -75,7 +76,8 @@ func GroupTable(groups []GroupErrors) [][]string {
 		if e == nil {
 			return "no pairs"
 		}
-		return fmt.Sprintf("%.3g (%.3g to %.3g)", 100*e.Value, 100*e.Interval[0], 100*e.Interval[1])
+		percent := func(rate float64) float64 { return math.Round(rate*1e10) / 1e8 }
+		return fmt.Sprintf("%.3g (%.3g to %.3g)", percent(e.Value), percent(e.Interval[0]), percent(e.Interval[1]))
 	}
 	rows := [][]string{{"group", "people", "false accepts, %", "false rejects, %"}}
 	for _, g := range groups {

@@ -77,6 +77,9 @@ func Run(ctx context.Context, judge *embed.Judge, people data.People, display pr
 	if err != nil {
 		return nil, err
 	}
+	if len(poor) > len(a.faces) {
+		return nil, fmt.Errorf("%d of the %d photos give no face to judge; first, %s: %s", len(poor), people.Count(), poor[0].Path, poor[0].Other)
+	}
 	labels, err := a.checkLabels(ctx)
 	if err != nil {
 		return nil, err

@@ -101,6 +101,8 @@ func (c Chart) writeSVG(w io.Writer) error {
 	// The legend has room of its own above the chart, and a margin keeps the outer labels whole.
 	const width, height, margin = 14 * vg.Centimeter, 8.5 * vg.Centimeter, 0.4 * vg.Centimeter
 	legend.Top = true
+	legend.Left = true // a browser may draw the names in a wider font
+	legend.Padding = 3
 	legendHeight := legend.Rectangle(draw.New(vgsvg.New(width, height))).Size().Y
 	canvas := vgsvg.New(width, height+legendHeight)
 	inside := draw.Crop(draw.New(canvas), margin/2, -margin, margin/2, -margin/2)
