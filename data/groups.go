@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sirupsen/logrus"
+
 	"github.com/gridface/gridface/internal/textfile"
 )
 
@@ -13,44 +15,81 @@ type Group struct {
 	People        []string
 }
 
-// ReadGroups reads a table with people's names in its first column, and a way to group them in each of the others.
+// groupTable reads the rows of known people. The first of those shows which column has the names.
+type groupTable struct {
+	people     folderIndex
+	above      []textfile.Row // that first row: a title, the header, and other people
+	nameColumn int
+	header     []string
+	isListed   map[string]bool
+	groups     map[[2]string][]string // by column and value
+}
+
+// ReadGroups reads a table with a column of people's names, and a way to group them in each of the others.
 // A header names those. Rows of other people are passed over, and so are empty cells.
 func ReadGroups(file string, names []string) (groups []Group, err error) {
-	index := newFolderIndex(names)
-	var header []string
-	places := map[[2]string]int{}
-	isListed := map[string]bool{}
-	err = textfile.RowsAndRemarks(file, func(row textfile.Row) error {
-		if len(row.Fields) < 2 {
-			return nil
-		}
-		person, found := index.find([]string{row.Fields[0], row.ID(0)})
-		if !found {
-			if len(isListed) == 0 && header == nil && !row.IsRemark() {
-				header = row.Fields
-			}
-			return nil
-		}
-		if isListed[person] {
-			return row.Errorf("%s is listed twice", person)
-		}
-		isListed[person] = true
-		for i, value := range row.Fields[1:] {
-			key := [2]string{fmt.Sprint("column ", i+2), foldName(value)}
-			if i+1 < len(header) {
-				key[0] = header[i+1]
-			}
-			if _, known := places[key]; !known {
-				places[key] = len(groups)
-				groups = append(groups, Group{Column: key[0], Value: key[1]})
-			}
-			groups[places[key]].People = append(groups[places[key]].People, person)
-		}
-		return nil
-	})
-	if err == nil && len(isListed) == 0 {
-		err = fmt.Errorf("%s names none of these people in its first column, with a group beside it", file)
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	t := groupTable{people: newFolderIndex(names), isListed: map[string]bool{}, groups: map[[2]string][]string{}}
+	if err := textfile.RowsAndRemarks(file, t.add); err != nil {
+		return nil, err
 	}
-	slices.SortStableFunc(groups, func(a, b Group) int { return compareNaturally(a.Column+"\x00"+a.Value, b.Column+"\x00"+b.Value) })
-	return slices.DeleteFunc(groups, func(g Group) bool { return g.Value == "" }), err
+	if len(t.groups) == 0 {
+		return nil, fmt.Errorf("%s has no row with the name of one of these people, and a group beside it", file)
+	}
+	if missing := slices.DeleteFunc(names, func(name string) bool { return t.isListed[name] }); len(missing) > 0 {
+		logrus.Warnf("%s lacks %d of these people, such as %s, so they are in no group", file, len(missing), missing[0])
+	}
+	for key, people := range t.groups {
+		groups = append(groups, Group{key[0], key[1], people})
+	}
+	slices.SortFunc(groups, func(a, b Group) int { return compareNaturally(a.Column+"\x00"+a.Value, b.Column+"\x00"+b.Value) })
+	return groups, nil
+}
+
+func (t *groupTable) personIn(row textfile.Row, column int) (string, bool) {
+	if column >= len(row.Fields) {
+		return "", false
+	}
+	return t.people.find([]string{row.Fields[column], row.ID(column)})
+}
+
+// begin reports whether a row is the first of a known person.
+func (t *groupTable) begin(row textfile.Row) bool {
+	for t.nameColumn = range row.Fields {
+		if _, found := t.personIn(row, t.nameColumn); !found {
+			continue
+		}
+		if header := slices.IndexFunc(t.above, func(above textfile.Row) bool { return len(above.Fields) >= len(row.Fields) }); header >= 0 {
+			t.header = t.above[header].Fields
+		}
+		return true
+	}
+	if !row.IsRemark() {
+		t.above = append(t.above, row)
+	}
+	return false
+}
+
+func (t *groupTable) add(row textfile.Row) error {
+	if len(t.isListed) == 0 && !t.begin(row) {
+		return nil
+	}
+	person, found := t.personIn(row, t.nameColumn)
+	if !found {
+		return nil
+	}
+	if t.isListed[person] {
+		return row.Errorf("%s is listed twice", person)
+	}
+	t.isListed[person] = true
+	for column, value := range row.Fields {
+		key := [2]string{fmt.Sprint("column ", column+1), foldName(value)}
+		if column < len(t.header) {
+			key[0] = t.header[column]
+		}
+		if column != t.nameColumn && value != "" {
+			t.groups[key] = append(t.groups[key], person)
+		}
+	}
+	return nil
 }

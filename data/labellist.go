@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/gridface/gridface/data/media"
 	"github.com/gridface/gridface/internal/textfile"
 )
@@ -44,7 +46,7 @@ func readLabelList(file string) (people People, err error) {
 		slices.SortStableFunc(photos, func(a, b Photo) int { return compareNaturally(a.Name, b.Name) })
 		people = append(people, Person{Name: label, Photos: photos})
 	}
-	return people, nil
+	return people, checkLabelsDiffer(file, people)
 }
 
 // nameBelowCommonFolder names the photos as if the user had given the deepest folder that holds them all.
@@ -103,11 +105,9 @@ func (l *labelList) addFile(row textfile.Row, columns []int) error {
 		return row.Errorf("a path and a label are needed")
 	}
 	name := filepath.Clean(strings.ReplaceAll(row.Fields[columns[0]], `\`, "/"))
-	path, label := name, row.Fields[columns[1]]
-	if !filepath.IsAbs(name) {
-		path = filepath.Join(l.folder, name)
-	}
-	if info, err := os.Stat(path); err != nil || info.IsDir() {
+	label := strings.Join(strings.Fields(usualSpelling(row.Fields[columns[1]])), " ")
+	path, exists := l.locate(name)
+	if !exists {
 		if row.IsRemark() {
 			return nil
 		}
@@ -120,6 +120,32 @@ func (l *labelList) addFile(row textfile.Row, columns []int) error {
 	}
 	l.labelOf[path] = label
 	l.photosByLabel[label] = append(l.photosByLabel[label], Photo{Path: path, kind: media.KindWhenNamed(path), isListed: true})
+	return nil
+}
+
+// locate allows for the ways in which systems spell accents.
+func (l *labelList) locate(name string) (path string, exists bool) {
+	for _, spelling := range []string{name, usualSpelling(name), norm.NFD.String(name)} {
+		path = spelling
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(l.folder, path)
+		}
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			return path, true
+		}
+	}
+	return path, false
+}
+
+// checkLabelsDiffer refuses labels that differ only in case, which may or may not be one person.
+func checkLabelsDiffer(file string, people People) error {
+	spellings := map[string]string{}
+	for _, person := range people {
+		if other, isTaken := spellings[foldName(person.Name)]; isTaken {
+			return fmt.Errorf("%s has the labels %q and %q: spell one person's alike, and two people's apart by more than case", file, other, person.Name)
+		}
+		spellings[foldName(person.Name)] = person.Name
+	}
 	return nil
 }
 

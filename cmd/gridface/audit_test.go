@@ -76,6 +76,9 @@ func TestAListGivesWhatItsFolderGives(t *testing.T) {
 	testkit.Write(t, "bad.csv", list+"Bo;;others/none.jpg")
 	fails(t, "eval run --data bad.csv", "bad.csv", "52", "no file others/none.jpg")
 
+	testkit.Write(t, "bad.csv", strings.Replace(list, "synthetic", "SYNTHETIC", 1))
+	fails(t, "eval run --data bad.csv", "more than case")
+
 	succeeds(t, "train --data list.csv --out second"+tiny)
 	succeeds(t, "eval run second run --data others", "second against run", "TAR at FAR 1e-2  +0.00 (+0.00 to +0.00)")
 	testkit.Write(t, "groups.csv", groups)
