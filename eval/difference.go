@@ -36,7 +36,8 @@ func (v *Verification) Gains(base *Verification) map[string]Estimate {
 		}
 		variance := 0.0
 		for person := range own {
-			variance += math.Pow(own[person]-other[person], 2)
+			difference := own[person] - other[person]
+			variance += difference * difference
 		}
 		people := float64(len(own))
 		gain, half := *v.TARAtFAR[key]-*base.TARAtFAR[key], normal975*math.Sqrt(variance*people/(people-1))

@@ -14,7 +14,9 @@ import (
 
 // seed pools the faces, and gives the result to one node, with a list of integers and a weight to take if it likes.
 func seed(op string, inputs ...string) []byte {
-	pair := func(name string) *onnxpb.AttributeProto { return &onnxpb.AttributeProto{Name: &name, Ints: []int64{2, 2}} }
+	pair := func(name string) *onnxpb.AttributeProto {
+		return &onnxpb.AttributeProto{Name: &name, Ints: []int64{2, 2}}
+	}
 	return testkit.Must(proto.Marshal(&onnxpb.ModelProto{
 		IrVersion:   new(int64(8)),
 		OpsetImport: []*onnxpb.OperatorSetIdProto{{Version: new(int64(17))}},
