@@ -1,4 +1,4 @@
-"""usage: field_tools.py EXPORT.onnx EMBEDDINGS   Runs an export for 112×112 in the field's tools, on the crops of `gridface embed`."""
+"""usage: field_tools.py EXPORT.onnx EMBEDDINGS   Checks an export for 112×112 in other tools, against `gridface embed`."""
 
 import json
 import logging
