@@ -34,7 +34,7 @@ type walk struct{ passedOver []PassedOver }
 
 // passOver makes no note of what lies beside the marker of a folder that we wrote: those are our own records.
 func (w *walk) passOver(path, cause string) {
-	if _, err := os.Lstat(filepath.Join(filepath.Dir(path), CropsMarker)); err == nil {
+	if isBesideMarker(path) {
 		return
 	}
 	w.passedOver = append(w.passedOver, PassedOver{path, cause})
@@ -69,7 +69,7 @@ func (w *walk) list(root, name string) (photos []Photo, folders []string, err er
 	slices.SortStableFunc(entries, func(a, b os.DirEntry) int { return compareNaturally(a.Name(), b.Name()) })
 	for _, entry := range entries {
 		path := filepath.Join(root, name, entry.Name())
-		if isHiddenOrSystem(entry.Name()) {
+		if isHiddenOrSystem(entry.Name()) || entry.Name() == SheetName && isBesideMarker(path) {
 			w.passOver(path, causeSystem)
 		} else if isFolder(path, entry) {
 			folders = append(folders, entry.Name())

@@ -10,6 +10,14 @@ import (
 // CropsMarker is the hidden file by which a folder of our own crops is known.
 const CropsMarker = ".gridface-crops"
 
+// SheetName is the picture of many crops that prepare leaves beside the marker. It is not data.
+const SheetName = "sheet.jpg"
+
+func isBesideMarker(path string) bool {
+	_, err := os.Lstat(filepath.Join(filepath.Dir(path), CropsMarker))
+	return err == nil
+}
+
 // preparedJournal is all that marks a folder from the first releases of prepare.
 const preparedJournal = ".prepared.jsonl"
 

@@ -155,6 +155,14 @@ func (t Tensor) Clamp(s *Scope, low, high float64) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgClamp(out, t.c(), least, most) })
 }
 
+// ClampInPlace is Clamp for a tensor that nothing else reads, and that needs no gradient.
+func (t Tensor) ClampInPlace(s *Scope, low, high float64) {
+	least, most := libtch.AtsFloat(low), libtch.AtsFloat(high)
+	defer libtch.AtsFree(least)
+	defer libtch.AtsFree(most)
+	s.Release(s.op(func(out *libtch.Ctensor) { libtch.AtgClamp_(out, t.c(), least, most) }))
+}
+
 // Where is t where condition holds, and otherwise elsewhere.
 func (t Tensor) Where(s *Scope, condition, otherwise Tensor) Tensor {
 	return s.op(func(out *libtch.Ctensor) { libtch.AtgWhereSelf(out, condition.c(), t.c(), otherwise.c()) })

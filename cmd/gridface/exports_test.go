@@ -53,7 +53,7 @@ func TestAFineTunedImportRunsInTheFieldsTools(t *testing.T) {
 	succeeds(t, "prepare "+testkit.Data(t, "lfw/images/Abdullah_Gul")+" --out crops")
 	for _, name := range []string{"run", "small"} {
 		succeeds(t, fmt.Sprintf("export %s --out %[1]s.onnx --input-size 112x112", name))
-		succeeds(t, fmt.Sprintf("embed %s crops --out %[1]s.jsonl", name))
+		succeeds(t, fmt.Sprintf("embed %s crops --out %[1]s.jsonl", name), "19 vectors", "0 skipped")
 		t.Log(testkit.Peer(t, "field_tools.py", name+".onnx", name+".jsonl"))
 	}
 }

@@ -34,7 +34,7 @@ var Crop = config.Input{Width: 112, Height: 112}
 const (
 	LandmarksName = "landmarks.csv"
 	SkippedName   = "skipped.txt"
-	SheetName     = "sheet.jpg"
+	SheetName     = data.SheetName
 )
 
 // Files lists those beside the crops in a folder.

@@ -81,7 +81,12 @@ func (c call) converted(to tensor.DType) value {
 }
 
 func clip(c call) value {
-	low, high := c.floatOr("min", -math.MaxFloat32), c.floatOr("max", math.MaxFloat32)
+	low, high := c.clipLimits()
+	return c.gives(c.x().Clamp(c.s, low, high).To(c.s, c.x().DType()))
+}
+
+func (c call) clipLimits() (low, high float64) {
+	low, high = c.floatOr("min", -math.MaxFloat32), c.floatOr("max", math.MaxFloat32)
 	if c.has(1) {
 		low = c.number(1)
 	}
@@ -89,7 +94,7 @@ func clip(c call) value {
 		high = c.number(2)
 	}
 	const unlimited = 1e38 // bf16 ends a little before float32 does
-	return c.gives(c.x().Clamp(c.s, max(low, -unlimited), min(high, unlimited)).To(c.s, c.x().DType()))
+	return max(low, -unlimited), min(high, unlimited)
 }
 
 func cumulativeSum(c call) value {

@@ -35,7 +35,20 @@ func (n *network) foldConvolutions(b nn.Builder, readers map[int]int) {
 			last++
 		}
 		n.steps[i].folded = b.Fold(layer)
+		if c, follows := next("Clip"); follows {
+			n.steps[i].folded = clipped(n.steps[i].folded, c)
+			last++
+		}
 		n.steps[i].foldedSteps = last - i
+	}
+}
+
+func clipped(layer nn.Layer, clip call) nn.Func {
+	low, high := clip.clipLimits()
+	return func(s *tensor.Scope, x tensor.Tensor) tensor.Tensor {
+		x = layer.Forward(s, x)
+		x.ClampInPlace(s, low, high)
+		return x
 	}
 }
 

@@ -24,7 +24,7 @@ type step struct {
 	output   int
 	lastUses []int // the slots that no later step reads
 	// folded does the work of this step and of some that follow it, in inference.
-	folded      *nn.FoldedConv
+	folded      nn.Layer
 	foldedSteps int
 }
 
