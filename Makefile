@@ -8,21 +8,26 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 DIST := gridface-$(VERSION)-linux-$(shell uname -m)
 DEMO := runs/demo
 COMPUTING := ./tensor/... ./nn/... ./gridface ./iagg ./model/... ./eval/... ./face/... ./train/... ./cmd/...
-ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchrun|TestFromAnotherModule
+SLOW := TestKilledRun|TestALostProcess|TestUnderTorchrun|TestAblation|TestCalibrateNotices|TestAFineTunedImport|TestImportsGive|TestONNXModelsGive
+ON_CPUS_ONLY := $(SLOW)|TestOneTaskOnEach|TestFromAnotherModule
 
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
 # Packages share the cores, so idle threads must not spin.
 GO_TEST = OMP_WAIT_POLICY=passive go test -p 2 $(TESTFLAGS)
 WITH_TOOLS := variables=$$(scripts/tools); eval "$$variables";
 
-.PHONY: build test test-simulated test-cuda test-race test-gpu lint demo bench bundle install dist clean
+.PHONY: build test test-slow test-simulated test-cuda test-race test-gpu lint demo bench bundle install dist clean
 
 build:
 	@$(WITH_TORCH) go build -ldflags '-X main.version=$(VERSION)' -o bin/gridface ./cmd/gridface
 	@echo "built bin/gridface"
 
 test:
-	@$(WITH_TORCH) $(GO_TEST) ./...
+	@$(WITH_TORCH) $(GO_TEST) -skip '$(SLOW)' ./...
+
+# The rest: they wait for processes to die, or for the peers to build large networks.
+test-slow:
+	@$(WITH_TORCH) $(GO_TEST) -run '$(SLOW)' ./cmd/... ./model/...
 
 # The packages that compute, on simulated GPUs.
 test-simulated:
