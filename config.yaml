@@ -44,11 +44,12 @@ prior:
   faces: ""      # or else from this folder of aligned canonical faces
 
 loss:
-  name: contrastive # contrastive, triplet, softmax, cosface, arcface or adaface
+  name: contrastive # contrastive, triplet, softmax, cosface, arcface or adaface; or for fine-tuning, anchored
   margin: -1     # -1 for the usual one: triplet 0.3, contrastive 0, cosface 0.4, arcface 0.5, adaface 0.4
   scale: 0       # multiplies cosines; 0 for the usual one: contrastive 16, the classifiers 64
   sample: 1      # cosface, arcface and adaface: the share of the people that a step compares with (Partial FC)
   mining: all    # triplet only. all: every triplet that violates the margin; hardest: each anchor's nearest negative
+  hold: 5        # anchored only. The weight of the term that holds the photos that the base model gets right
   deformation: 1 # the weight of the loss that keeps neighbouring cells together
   prior: 0       # the weight of the canonical-face prior
   undo: 30       # the weight of the loss that teaches the rectifier to undo augment.landmark_noise and rectifier.turn
@@ -106,6 +107,7 @@ augment:
   brightness: 0.06
   colour: 0.02
   erase: 0            # the share of photos that get a patch covered
+  disguise: 0.5       # anchored only, in place of the others but mirror: the share of the known photos that get a mask or glasses
 
 sets:
   min_frames: 2         # of a set in training

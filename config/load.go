@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -139,11 +140,19 @@ func RecipeName(given string, base *Architecture) string {
 	}
 	switch base.Aggregator.Name {
 	case "mean":
+		if isStrong(base.Backbone.Name) {
+			return "adapt"
+		}
 		return "small"
 	case "paper":
 		return "iagg-paper"
 	}
 	return "video"
+}
+
+// isStrong goes by the backbones that are imported, or trained on millions of photos.
+func isStrong(backbone string) bool {
+	return slices.Contains([]string{ONNX, TorchScript, "mobilefacenet"}, backbone) || regexp.MustCompile(`^(iresnet|ir)\d+$`).MatchString(backbone)
 }
 
 // merge adds a YAML document. The first one defines the keys.

@@ -91,6 +91,7 @@ type Loss struct {
 	Scale       float64 `json:"scale" validate:"min=0,max=1000"`
 	Sample      float64 `json:"sample" validate:"gt=0,max=1"`
 	Mining      string  `json:"mining" validate:"oneof=all hardest"`
+	Hold        float64 `json:"hold" validate:"min=0,max=1000"`
 	Deformation float64 `json:"deformation" validate:"min=0"`
 	Prior       float64 `json:"prior" validate:"min=0"`
 	Undo        float64 `json:"undo" validate:"min=0"`
@@ -139,6 +140,7 @@ type Augment struct {
 	Brightness    float64 `json:"brightness" validate:"min=0,max=1"`
 	Colour        float64 `json:"colour" validate:"min=0,max=1"`
 	Erase         float64 `json:"erase" validate:"min=0,max=1"`
+	Disguise      float64 `json:"disguise" validate:"min=0,max=1"`
 }
 
 // Sets says where training sets come from.

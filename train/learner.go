@@ -16,8 +16,9 @@ import (
 type lesson struct {
 	stage         stage
 	classes       int
-	ownClassifier bool // a softmax loss trains the classifier that the model keeps
-	fromScratch   bool // the backbone has not been trained before
+	anchors       *anchoredPhotos // nil unless the loss needs them
+	ownClassifier bool            // a softmax loss trains the classifier that the model keeps
+	fromScratch   bool            // the backbone has not been trained before
 }
 
 // learner takes the steps of one stage. It needs close.

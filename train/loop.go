@@ -21,6 +21,7 @@ type loop struct {
 	trainer   *trainer
 	state     *state // the trainer's
 	stage     stage
+	anchors   *anchoredPhotos
 	learner   *learner
 	validator *validator // nil if the stage is not validated
 	health    health
@@ -30,11 +31,16 @@ type loop struct {
 	images int       // since then
 }
 
-func (t *trainer) newLoop() (*loop, error) {
+func (t *trainer) newLoop(ctx context.Context) (*loop, error) {
 	st, m, base := t.stages[t.state.Stage], t.networks.model, t.job.Base
 	firstForBackbone := slices.IndexFunc(t.stages, func(st stage) bool { return st.learns(model.Backbone) })
+	anchors, err := t.anchor(ctx, st)
+	if err != nil {
+		return nil, err
+	}
 	learner, err := newLearner(t.networks, t.job.Settings, t.job.Group, lesson{
 		stage:         st,
+		anchors:       anchors,
 		classes:       len(t.data.peopleFor(st)),
 		ownClassifier: t.state.Stage == len(t.stages)-1 && len(m.Classes) > 0,
 		fromScratch:   base == nil && t.state.Stage == firstForBackbone,
@@ -42,7 +48,7 @@ func (t *trainer) newLoop() (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loop{trainer: t, state: &t.state, stage: st, learner: learner}
+	l := &loop{trainer: t, state: &t.state, stage: st, anchors: anchors, learner: learner}
 	retunesRectifier := st.learns(model.Rectifier) && base != nil && base.Card.Rectifier.Grid > 0
 	if (st.recognises || retunesRectifier) && t.data.validates() {
 		l.validator = t.newValidator(m, st.input.sets)
@@ -71,7 +77,7 @@ func (l *loop) run(ctx context.Context, checkpoint *model.File) error {
 
 func (l *loop) train(ctx context.Context) error {
 	job := l.trainer.job
-	batches, err := l.stage.input.batches(ctx, l.trainer.newFeeder(l.stage))
+	batches, err := l.stage.input.batches(ctx, l.trainer.newFeeder(l.stage, l.anchors))
 	if err != nil {
 		return err
 	}

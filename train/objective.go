@@ -87,9 +87,10 @@ func (o *objective) aggregate(frames tensor.Tensor) {
 }
 
 // modeOf keeps a module that does not learn from changing its statistics, while gradients still pass through it.
+// An anchored backbone keeps them too, as new ones would move every vector.
 func (o *objective) modeOf(module string) tensor.Mode {
 	mode := o.s.Mode()
-	mode.Training = mode.Training && o.stage.learns(module)
+	mode.Training = mode.Training && o.stage.learns(module) && (module != model.Backbone || !o.stage.needsAnchors())
 	return mode
 }
 

@@ -50,6 +50,9 @@ func (t *trainer) plan() (err error) {
 		return err
 	}
 	for _, st := range t.stages {
+		if st.needsAnchors() && (t.job.Base == nil || st.input.sets) {
+			return fmt.Errorf("the loss %s is for fine-tuning a model on photos, and stage %s does not do that", st.loss, st.name)
+		}
 		if err := checkBatchMemory(t.job.Settings, st, t.job.Group); err != nil {
 			return err
 		}

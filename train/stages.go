@@ -52,6 +52,9 @@ func (st stage) learns(module string) bool { return slices.Contains(st.modules, 
 // needsPairs reports whether the loss compares faces with each other, not with classes.
 func (st stage) needsPairs() bool { return st.recognises && loss.Table.Get(st.loss).NeedsPairs }
 
+// needsAnchors reports whether the loss compares faces with the base model's vectors.
+func (st stage) needsAnchors() bool { return st.recognises && loss.Table.Get(st.loss).NeedsAnchors }
+
 // classifiesStrangers reports whether the folder "unknown" is a class.
 func (st stage) classifiesStrangers() bool {
 	return st.recognises && loss.Table.Get(st.loss).TakesStrangers

@@ -149,7 +149,7 @@ func (t *trainer) runStages(ctx context.Context, checkpoint *model.File) error {
 }
 
 func (t *trainer) runStage(ctx context.Context, checkpoint *model.File) error {
-	loop, err := t.newLoop()
+	loop, err := t.newLoop(ctx)
 	if err != nil {
 		return err
 	}

@@ -52,10 +52,10 @@ func TestAWholeTreeIsEnrolledButForWhoeverIsMixed(t *testing.T) {
 	testkit.OK(t, os.RemoveAll("album/=again"))
 	testkit.OK(t, os.Rename("album/Jackie_Chan/odd.jpg", "odd.jpg"))
 	succeeds(t, "calibrate m --data album --far 0.01"+flags)
-	testkit.OK(t, os.Rename("odd.jpg", "album/Jackie_Chan/odd.jpg"))
-	fails(t, "gallery add g.db --model m --data album"+flags, "Jackie_Chan is not enrolled", "odd.jpg", "wall.png", "1 of the 12 people")
-	succeeds(t, "identify m album/Jackie_Chan/odd.jpg --gallery g.db"+flags, "known", "cy")
-	testkit.OK(t, os.Remove("album/Jackie_Chan/odd.jpg"))
+	testkit.Write(t, "album/Kofi_Annan/odd.jpg", read("album/Naomi_Watts/2.jpg"))
+	fails(t, "gallery add g.db --model m --data album"+flags, "Kofi_Annan is not enrolled", "odd.jpg", "wall.png", "1 of the 12 people")
+	succeeds(t, "identify m odd.jpg --gallery g.db"+flags, "known", "cy")
+	testkit.OK(t, os.Remove("album/Kofi_Annan/odd.jpg"))
 	succeeds(t, "gallery add g.db --model m --data album"+flags, "4 new vectors of 12 people")
 }
 

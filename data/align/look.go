@@ -37,6 +37,26 @@ func randomPatch(random *rand.Rand, crop config.Input, side float64) Patch {
 	}
 }
 
+// Disguise is a patch like a mask or like dark glasses.
+func Disguise(random *rand.Rand, crop config.Input) Patch {
+	between := func(low, high float64) float64 { return low + (high-low)*random.Float64() }
+	colour := [3]byte{byte(random.Uint32()), byte(random.Uint32()), byte(random.Uint32())}
+	if random.IntN(2) == 0 {
+		dark := byte(random.IntN(60))
+		colour = [3]byte{dark, dark, dark}
+	}
+	// These are on the template for 112×112.
+	from, to := complex(between(5, 22), between(58, 72)), complex(between(90, 107), 128)
+	if random.IntN(2) == 0 {
+		from, to = complex(between(12, 24), between(36, 45)), complex(between(88, 100), between(59, 68))
+		colour = [3]byte{colour[0] / 3, colour[1] / 3, colour[2] / 3}
+	}
+	inCrop := Fit(ArcFaceTemplate, Template(crop))
+	from, to = inCrop.Apply(from), inCrop.Apply(to)
+	area := image.Rect(int(real(from)), int(imag(from)), int(real(to)), int(imag(to)))
+	return Patch{Area: area.Intersect(image.Rect(0, 0, crop.Width, crop.Height)), Colour: colour}
+}
+
 func (l *Look) apply(pixels []byte, crop config.Input) {
 	if l.Contrast != 0 || l.Tint != [3]float64{} {
 		for channel, tint := range l.Tint {

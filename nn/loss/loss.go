@@ -21,6 +21,8 @@ type Kind struct {
 	New func(b nn.Builder, spec Spec) Loss
 	// NeedsPairs says that it compares faces with each other, so a batch shows each of its people several times.
 	NeedsPairs bool
+	// NeedsAnchors says that it takes Spec.Anchors, and labels from AnchorLabel.
+	NeedsAnchors bool
 	// TakesStrangers says that the folder "unknown" may be one of its classes.
 	TakesStrangers bool
 }
@@ -29,6 +31,7 @@ type Kind struct {
 type Spec struct {
 	Settings          config.Loss
 	Features, Classes int
+	Anchors           *Anchors
 	// NewCentres makes this process's part of a matrix with a row for each class.
 	NewCentres func() (tensor.Tensor, *Shard)
 }
