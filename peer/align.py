@@ -17,5 +17,5 @@ for _ in range(2):
     start = time.perf_counter()
     for path, *numbers in rows:
         matrix = cv2.estimateAffinePartial2D(np.array(numbers, np.float32).reshape(5, 2), TEMPLATE, method=cv2.LMEDS)[0]
-        cv2.warpAffine(cv2.imread(str(root / "images" / path)), matrix, (112, 112))
+        cv2.warpAffine(np.asarray(cv2.imread(str(root / "images" / path))), matrix, (112, 112))
 print(round(1e6 * (time.perf_counter() - start) / len(rows)))

@@ -20,7 +20,7 @@ def main() -> None:
     for first in range(0, len(paths), 32):
         crops = []
         for path in paths[first : first + 32]:
-            photo = cv2.imread(str(path))
+            photo = np.asarray(cv2.imread(str(path)))
             detector.setInputSize(photo.shape[1::-1])
             if (faces := detector.detect(photo)[1]) is not None:
                 points = max(faces, key=lambda face: face[2] * face[3])[4:14].reshape(5, 2)
