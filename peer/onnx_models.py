@@ -43,6 +43,11 @@ GRAPHS = {
         back = Slice(z, last, far, zero, last)  mean = ReduceMean(back, zero)  centred = Sub(back, mean)
         more = HardSwish(centred)  wide = Unsqueeze(more, zero)  twice = Constant<value_ints=[1,1,2,1]>()
         tiled = Tile(wide, twice)  out = Constant<value_ints=[1,-1,1,1]>()  y = Reshape(tiled, out)"""),
+    "resized": (13, "1,3,112,112", """
+        a = Conv<strides=[16,16]>(x, w_2_3_16_16)  twice = Constant<value_floats=[1.0,1.0,2.0,2.0]>()
+        b = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(a, , twice)
+        size = Constant<value_ints=[1,2,9,5]>()  c = Resize<mode="linear">(b, , , size)
+        d = Resize<mode="linear", coordinate_transformation_mode="align_corners">(c, , twice)  y = Flatten(d)"""),
     "fours": (13, "4,3,112,112", """
         a = Conv<strides=[16,16]>(x, w_4_3_16_16)  shape = Constant<value_ints=[4,-1]>()  b = Reshape(a, shape)
         y = MatMul(b, w_196_16)"""),

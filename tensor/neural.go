@@ -49,8 +49,19 @@ func (t Tensor) Doubled(s *Scope) Tensor {
 	if s.tracing { // the operator would fix the size
 		return t.Unsqueeze(s, 3).Unsqueeze(s, 5).Expand(s, -1, -1, -1, 2, -1, 2).Flatten(s, 4, 5).Flatten(s, 2, 3)
 	}
-	size := list(2*t.Size(2), 2*t.Size(3))
-	return s.op(func(out *libtch.Ctensor) { libtch.AtgUpsampleNearest2d(out, t.c(), size, 2, 0, 1, 0, 1) })
+	return t.ResizedNearest(s, 2*t.Size(2), 2*t.Size(3))
+}
+
+// ResizedNearest gives each pixel of [N, C, height, width] the one at or before its place in t.
+func (t Tensor) ResizedNearest(s *Scope, height, width int) Tensor {
+	return s.op(func(out *libtch.Ctensor) { libtch.AtgUpsampleNearest2d(out, t.c(), list(height, width), 2, 0, 1, 0, 1) })
+}
+
+// ResizedLinearly is PyTorch's bilinear interpolation of [N, C, H, W].
+func (t Tensor) ResizedLinearly(s *Scope, height, width int, alignsCorners bool) Tensor {
+	return s.op(func(out *libtch.Ctensor) {
+		libtch.AtgUpsampleBilinear2d(out, t.c(), list(height, width), 2, flag(alignsCorners), 0, 1, 0, 1)
+	})
 }
 
 // Sample reads images t bilinearly at grid [N, H, W, 2], whose (x, y) run from -1 to 1 between the image's edges.

@@ -59,7 +59,7 @@ func checkLearns(t *testing.T, m *model.Model) {
 }
 
 func TestONNXModelsGiveONNXRuntimesEmbeddings(t *testing.T) {
-	names := []string{"mxnet", "keras", "tokens", "fours", "keras-half", "tokens-external"}
+	names := []string{"mxnet", "keras", "tokens", "resized", "fours", "keras-half", "tokens-external"}
 	if os.Getenv("CI") != "" { // PyTorch's exporter takes long
 		names = append(names, "iresnet50", "edgeface", "vit")
 	}

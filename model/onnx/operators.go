@@ -152,6 +152,10 @@ func (c call) layer(name string) (string, bool) {
 	case "prelu":
 		byChannel := append([]int64{-1}, slices.Repeat([]int64{1}, max(int(c.rank())-2, 0))...)
 		return c.emit("PRelu", c.in(0), c.emit("Reshape", c.in(1), c.vector(byChannel...))), true
+	case "upsample_nearest2d":
+		return c.resized("nearest", "asymmetric"), true
+	case "upsample_bilinear2d":
+		return c.resized("linear", []string{"half_pixel", "align_corners"}[c.intOr(2, 0)]), true
 	case "softplus":
 		return c.emit("Softplus", c.in(0)), c.number(1) == 1
 	case "softmax":
@@ -183,6 +187,13 @@ func (c call) batchNorm() string {
 		return c.constant(tensor.FloatArray(slices.Repeat([]float32{value}, c.Shape[1]), c.Shape[1]))
 	}
 	return c.emit("BatchNormalization", c.in(0), orFilled(1, 1), orFilled(2, 0), c.in(3), c.in(4), attribute{"epsilon", c.number(7)})
+}
+
+// resized needs the size, not a scale.
+func (c call) resized(mode, coordinates string) string {
+	sizes := c.emit("Concat", c.emit("Shape", c.in(0), attribute{"end", int64(2)}), c.vector(c.pair(1)...), attribute{"axis", int64(0)})
+	return c.emit("Resize", c.in(0), "", "", sizes,
+		attribute{"mode", mode}, attribute{"coordinate_transformation_mode", coordinates}, attribute{"nearest_mode", "floor"})
 }
 
 func (c call) layerNorm() string {

@@ -15,6 +15,7 @@ var arithmetic = map[string]operator{
 	"Softplus": unary(tensor.Tensor.Softplus), "Sqrt": unary(tensor.Tensor.Sqrt), "Tanh": unary(tensor.Tensor.Tanh),
 	"HardSwish":  unary(tensor.Tensor.HardSwish),
 	"Reciprocal": unary(func(x tensor.Tensor, s *tensor.Scope) tensor.Tensor { return x.Power(s, -1) }),
+	"Ceil":       unary(func(x tensor.Tensor, s *tensor.Scope) tensor.Tensor { return x.Neg(s).Floor(s).Neg(s) }),
 	"Mish":       unary(func(x tensor.Tensor, s *tensor.Scope) tensor.Tensor { return x.Mul(s, x.Softplus(s).Tanh(s)) }),
 
 	"Add": chained(tensor.Tensor.Add), "Sum": chained(tensor.Tensor.Add), "Sub": chained(tensor.Tensor.Sub), "Mul": chained(tensor.Tensor.Mul),

@@ -1,6 +1,8 @@
 package onnxnet
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,7 +12,7 @@ import (
 var layers = map[string]operator{
 	"Conv": convolution, "Gemm": gemm, "MatMul": func(c call) value { return product(c.s, c.inputs[0], c.inputs[1]) },
 	"BatchNormalization": batchNorm, "InstanceNormalization": instanceNorm, "LayerNormalization": layerNorm, "LpNormalization": lengthNorm,
-	"MaxPool": maxPool, "AveragePool": averagePool, "Softmax": softmax,
+	"MaxPool": maxPool, "AveragePool": averagePool, "Softmax": softmax, "Resize": resize,
 	"GlobalAveragePool": overTheImage(tensor.Tensor.Mean), "GlobalMaxPool": overTheImage(largest),
 }
 
@@ -105,6 +107,38 @@ func averagePool(c call) value {
 			return mean(x)
 		}
 		return mean(x).Div(s, mean(x.OnesLike(s)))
+	})
+}
+
+// resize takes the forms that PyTorch's interpolate is exported in.
+func resize(c call) value {
+	const firstWithModes = 11
+	if c.opset < firstWithModes || c.attribute("axes") != nil || c.intOr("antialias", 0) != 0 || c.attribute("keep_aspect_ratio_policy") != nil && c.text("keep_aspect_ratio_policy") != "stretch" {
+		tensor.Fail("this form of it is not supported")
+	}
+	from, to := c.inputs[0].shape(), c.list("", 3)
+	if to == nil {
+		for axis, scale := range numbersOf(*c.array(2)) {
+			size := float64(from[axis]) * scale
+			if size != math.Floor(size) {
+				tensor.Fail("its scale %g gives no whole size", scale)
+			}
+			to = append(to, int(size))
+		}
+	}
+	if len(checkSize(to)) != 4 || !slices.Equal(from[:2], to[:2]) {
+		tensor.Fail("it is supported only on the last two axes of an image")
+	}
+	mode, places := cmp.Or(c.text("mode"), "nearest"), cmp.Or(c.text("coordinate_transformation_mode"), "half_pixel")
+	return c.inputs[0].byRows(c.s, func(x tensor.Tensor) tensor.Tensor {
+		switch {
+		case mode == "nearest" && places == "asymmetric" && c.text("nearest_mode") == "floor":
+			return x.ResizedNearest(c.s, to[2], to[3])
+		case mode == "linear" && slices.Contains([]string{"half_pixel", "pytorch_half_pixel", "align_corners"}, places) && min(to[2], to[3]) > 1:
+			return x.ResizedLinearly(c.s, to[2], to[3], places == "align_corners")
+		}
+		tensor.Fail("the mode %s is not supported with these coordinates and rounding", mode)
+		return x
 	})
 }
 
