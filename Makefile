@@ -9,7 +9,7 @@ DIST := gridface-$(VERSION)-linux-$(shell uname -m)
 DEMO := runs/demo
 COMPUTING := ./tensor/... ./nn/... ./gridface ./iagg ./model/... ./eval/... ./face/... ./train/... ./cmd/...
 SLOW := TestKilledRun|TestALostProcess|TestUnderTorchrun|TestAblation|TestCalibrateNotices|TestAFineTunedImport|TestImportsGive|TestONNXModelsGive
-ON_CPUS_ONLY := $(SLOW)|TestOneTaskOnEach|TestFromAnotherModule
+ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchrun|TestFromAnotherModule|TestCalibrateNotices|TestAFineTunedImport
 
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
 # Packages share the cores, so idle threads must not spin.

@@ -85,15 +85,12 @@ func (l *labelList) add(row textfile.Row) error {
 	// Without a header there are just those two, in that order.
 	err := l.addFile(row, []int{0, 1})
 	switch {
-	case err != nil && len(row.Fields) > 0 && looksLikeAFile(row.Fields[0]):
-		return err
-	case err != nil && l.firstFailure == nil:
-		l.firstFailure = err
 	case len(l.labelOf) > 0 && len(row.Fields) > 2:
 		return row.Errorf("there are %d fields: add a header that names the columns path and label", len(row.Fields))
-	case len(l.labelOf) > 0:
+	case len(l.labelOf) > 0, len(row.Fields) > 0 && looksLikeAFile(row.Fields[0]):
 		return err
 	}
+	l.firstFailure = cmp.Or(l.firstFailure, err)
 	return nil
 }
 

@@ -76,6 +76,9 @@ func TestAListGivesWhatItsFolderGives(t *testing.T) {
 	testkit.Write(t, "bad.csv", list+"Bo;;others/none.jpg")
 	fails(t, "eval run --data bad.csv", "bad.csv", "52", "no file others/none.jpg")
 
+	testkit.Write(t, "bad.csv", "others/synthetic-1-1/1.jpg,Ann\nothers/none,Bo\n")
+	fails(t, "eval run --data bad.csv", "bad.csv", "no file others/none")
+
 	testkit.Write(t, "bad.csv", strings.Replace(list, "synthetic", "SYNTHETIC", 1))
 	fails(t, "eval run --data bad.csv", "more than case")
 
