@@ -70,6 +70,13 @@ func Dot(a, b []float32) (sum float64) {
 	return sum
 }
 
+// Add adds a vector to a sum, in place.
+func Add(sum, vector []float32) {
+	for d, value := range vector {
+		sum[d] += value
+	}
+}
+
 // Length is the Euclidean one.
 func Length(vector []float32) float64 { return math.Sqrt(Dot(vector, vector)) }
 

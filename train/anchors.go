@@ -78,9 +78,7 @@ func (a *anchoredPhotos) findKnown() {
 		own := a.Vectors[a.firsts[person]:a.firsts[person+1]]
 		sum := make([]float32, len(own[0]))
 		for _, vector := range own {
-			for d, value := range vector {
-				sum[d] += value
-			}
+			model.Add(sum, vector)
 		}
 		centre := model.Unit(sum)
 		for _, vector := range own {

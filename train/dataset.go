@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/load"
 	"github.com/gridface/gridface/data/sample"
@@ -107,9 +105,7 @@ func (t *trainer) survey(ctx context.Context, loader *load.Loader, people data.P
 	if err := fault.CheckUnreadable(survey.Unreadable, total, t.job.Settings.Data.MaxUnreadable); err != nil {
 		return nil, err
 	}
-	for _, failure := range survey.Unreadable {
-		logrus.Warn("skipped ", failure)
-	}
+	fault.WarnSkipped(survey.Unreadable)
 	t.data.skipped.files = append(t.data.skipped.files, survey.Unreadable...)
 	return survey, nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gridface/gridface/data/load"
 	"github.com/gridface/gridface/eval/audit"
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/internal/embed"
@@ -42,7 +41,7 @@ func (a *app) audit(ctx context.Context, modelPath string, f dataFlags, out stri
 	if err != nil {
 		return err
 	}
-	judge := embed.NewJudge(m, load.Alignment{ByLandmarks: f.landmarks != "", AsTheyAre: f.aligned}, a.detector, settings.Video)
+	judge := embed.NewJudge(m, f.faces().Alignment(), a.detector, settings.Video)
 	defer judge.Close()
 	findings, err := audit.Run(ctx, judge, people, a.progress())
 	if err != nil {

@@ -9,8 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gridface/gridface/config"
-	"github.com/gridface/gridface/data/detect"
 	"github.com/gridface/gridface/internal/atomicfile"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/model/export"
@@ -30,6 +28,9 @@ func (a *app) exportCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) error {
 			options, err := f.options()
 			if err != nil {
+				return err
+			}
+			if err := a.loadSettings(""); err != nil {
 				return err
 			}
 			if err := a.outputs.Claim(f.out); err != nil {
@@ -87,10 +88,5 @@ func (a *app) export(m *model.Model, options export.Options, wholePhotos bool) (
 	if !wholePhotos {
 		return export.Model(m, options)
 	}
-	settings, err := config.Load(config.Sources{File: a.configFile, Set: a.set})
-	if err != nil {
-		return nil, err
-	}
-	a.detector = detect.New(settings.Detector)
 	return export.WholePhotos(m, a.detector)
 }

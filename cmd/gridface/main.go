@@ -48,7 +48,7 @@ type app struct {
 	quiet              bool
 	stdout             io.Writer
 	console            *console
-	settings           *config.Settings // with detector, from setUp
+	settings           *config.Settings // with detector, from loadSettings
 	detector           *detect.Detector
 	exitCode           int
 }
@@ -116,17 +116,23 @@ func (a *app) progress() progress.Display {
 	return a.console.start
 }
 
-// setUp layers the settings and opens the device.
+// loadSettings layers the settings, and readies the detector that they name.
+func (a *app) loadSettings(recipe string) (err error) {
+	if a.settings, err = config.Load(config.Sources{Recipe: recipe, File: a.configFile, Set: a.set}); err != nil {
+		return err
+	}
+	a.detector = detect.New(a.settings.Detector)
+	a.outputs.ReadsFilesOf(a.settings)
+	return nil
+}
+
+// setUp loads the settings and opens the device.
 func (a *app) setUp(recipe string) (*config.Settings, model.Runtime, error) {
-	settings, err := config.Load(config.Sources{Recipe: recipe, File: a.configFile, Set: a.set})
-	if err != nil {
+	if err := a.loadSettings(recipe); err != nil {
 		return nil, model.Runtime{}, err
 	}
-	a.settings = settings
-	a.detector = detect.New(settings.Detector)
-	a.outputs.ReadsFilesOf(settings)
-	on, err := model.NewRuntime(a.device, settings)
-	return settings, on, err
+	on, err := model.NewRuntime(a.device, a.settings)
+	return a.settings, on, err
 }
 
 func (a *app) openModel(ctx context.Context, path string) (*model.Model, *config.Settings, error) {

@@ -61,9 +61,7 @@ func (a *auditor) centres(isDoubted []bool) []centre {
 		}
 		c := &centres[f.person]
 		c.members = append(c.members, i)
-		for d, value := range f.vector {
-			c.sum[d] += value
-		}
+		model.Add(c.sum, f.vector)
 	}
 	return centres
 }

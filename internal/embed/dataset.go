@@ -16,9 +16,16 @@ type Faces struct {
 	Aligned   bool   // the images are crops
 }
 
+// Alignment is that for a loader, but for its detector.
+func (f Faces) Alignment() load.Alignment {
+	return load.Alignment{ByLandmarks: f.Landmarks != "", AsTheyAre: f.Aligned}
+}
+
 // NewLoader keeps up to cacheBytes of faces.
 func (f Faces) NewLoader(crop config.Input, detector *detect.Detector, cacheBytes int) *load.Loader {
-	return load.New(crop, load.Alignment{ByLandmarks: f.Landmarks != "", AsTheyAre: f.Aligned, Finder: detector}, cacheBytes)
+	alignment := f.Alignment()
+	alignment.Finder = detector
+	return load.New(crop, alignment, cacheBytes)
 }
 
 // Dataset names labelled photos and videos.

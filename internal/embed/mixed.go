@@ -48,9 +48,7 @@ func (j *Judge) areUnrelated(parts []Named) bool {
 	sum, margin := make([]float32, len(parts[0].Vector)), 0.0
 	for _, part := range parts {
 		margin += part.Margin / count
-		for d, value := range part.Vector {
-			sum[d] += value
-		}
+		model.Add(sum, part.Vector)
 	}
 	meanScore := (model.Dot(sum, sum) - count) / (count * (count - 1))
 	t := j.Model.Threshold

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/gridface/gridface/internal/onnxpb"
+	"github.com/gridface/gridface/model/internal/onnxtensor"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -124,7 +125,7 @@ func (c *converter) emit(op string, arguments ...any) string {
 
 func (c *converter) constant(a tensor.Array) string {
 	name := c.fresh()
-	c.initializers = append(c.initializers, tensorProto(name, a))
+	c.initializers = append(c.initializers, onnxtensor.Encode(name, a))
 	return name
 }
 
@@ -209,7 +210,7 @@ func (c call) as(i int, dtype tensor.DType) string {
 		}
 		return c.float(c.number(i))
 	}
-	return c.emit("Cast", c.in(i), attribute{"to", int64(elementTypes[dtype])})
+	return c.emit("Cast", c.in(i), attribute{"to", int64(onnxtensor.ElementTypes[dtype])})
 }
 
 // resultType treats Python's integers as int64 tensors.

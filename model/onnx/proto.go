@@ -2,24 +2,9 @@ package onnx
 
 import (
 	"github.com/gridface/gridface/internal/onnxpb"
-	"github.com/gridface/gridface/tensor"
 )
 
 const irVersion, opset = 8, 17
-
-var elementTypes = map[tensor.DType]onnxpb.TensorProto_DataType{
-	tensor.Float32: onnxpb.TensorProto_FLOAT, tensor.Float64: onnxpb.TensorProto_DOUBLE,
-	tensor.Float16: onnxpb.TensorProto_FLOAT16, tensor.BFloat16: onnxpb.TensorProto_BFLOAT16,
-	tensor.Uint8: onnxpb.TensorProto_UINT8, tensor.Int64: onnxpb.TensorProto_INT64, tensor.Bool: onnxpb.TensorProto_BOOL,
-}
-
-func tensorProto(name string, a tensor.Array) *onnxpb.TensorProto {
-	t := &onnxpb.TensorProto{Name: &name, DataType: new(int32(elementTypes[a.DType])), RawData: a.Bytes}
-	for _, size := range a.Shape {
-		t.Dims = append(t.Dims, int64(size))
-	}
-	return t
-}
 
 // attribute holds an int64, a []int64, a float64 or a string.
 type attribute struct {

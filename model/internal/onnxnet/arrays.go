@@ -122,17 +122,6 @@ func loadExternal(t *onnxpb.TensorProto, folder string) error {
 	return err
 }
 
-func encode(name string, a tensor.Array) *onnxpb.TensorProto {
-	stored := map[tensor.DType]onnxpb.TensorProto_DataType{
-		tensor.Float32: onnxpb.TensorProto_FLOAT, tensor.Int64: onnxpb.TensorProto_INT64, tensor.Bool: onnxpb.TensorProto_BOOL,
-	}[a.DType]
-	t := &onnxpb.TensorProto{Name: &name, DataType: new(int32(stored)), RawData: a.Bytes}
-	for _, size := range a.Shape {
-		t.Dims = append(t.Dims, int64(size))
-	}
-	return t
-}
-
 func intsOf(a tensor.Array) []int {
 	if a.DType != tensor.Int64 {
 		tensor.Fail("it takes integers, and is given other values")

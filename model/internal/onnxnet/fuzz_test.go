@@ -8,6 +8,7 @@ import (
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/onnxpb"
 	"github.com/gridface/gridface/internal/testkit"
+	"github.com/gridface/gridface/model/internal/onnxtensor"
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/tensor"
 )
@@ -23,7 +24,7 @@ func seed(op string, inputs ...string) []byte {
 		Graph: &onnxpb.GraphProto{
 			Input:       []*onnxpb.ValueInfoProto{{Name: new("x")}},
 			Output:      []*onnxpb.ValueInfoProto{{Name: new("y")}},
-			Initializer: []*onnxpb.TensorProto{encode("i", intArray([]int{1, -1}, 2)), encode("w", tensor.FloatArray([]float32{1, 2, 3}, 1, 3, 1, 1))},
+			Initializer: []*onnxpb.TensorProto{onnxtensor.Encode("i", intArray([]int{1, -1}, 2)), onnxtensor.Encode("w", tensor.FloatArray([]float32{1, 2, 3}, 1, 3, 1, 1))},
 			Node: []*onnxpb.NodeProto{
 				{OpType: new("GlobalAveragePool"), Input: []string{"x"}, Output: []string{"p"}},
 				{OpType: &op, Input: inputs, Output: []string{"y"}, Attribute: []*onnxpb.AttributeProto{pair("strides"), pair("kernel_shape")}},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/onnxpb"
+	"github.com/gridface/gridface/model/internal/onnxtensor"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -169,7 +170,7 @@ func (im *importer) keepFixed(c call, input int, name string, isRead bool) {
 	if c.GetOpType() == "BatchNormalization" && input == variance { // our batch norm has one epsilon
 		array = tensor.FloatArray(floatsOf(array, c.floatOr("epsilon", tensor.NormEpsilon)-tensor.NormEpsilon), array.Shape...)
 	}
-	initializer := encode(name, array)
+	initializer := onnxtensor.Encode(name, array)
 	if role := roleOf(c.GetOpType(), input, array); role != "" && !isRead {
 		initializer.DocString = &role
 		initializer.RawData = nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/onnxpb"
+	"github.com/gridface/gridface/model/internal/onnxtensor"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -170,9 +171,9 @@ func constantOf(node *onnxpb.NodeProto) *onnxpb.TensorProto {
 		case "value":
 			return a.GetT()
 		case "value_float":
-			return encode("", tensor.FloatArray([]float32{a.GetF()}))
+			return onnxtensor.Encode("", tensor.FloatArray([]float32{a.GetF()}))
 		case "value_int":
-			return encode("", intArray([]int{int(a.GetI())}))
+			return onnxtensor.Encode("", intArray([]int{int(a.GetI())}))
 		case "value_floats":
 			return &onnxpb.TensorProto{DataType: &floats, Dims: []int64{int64(len(a.GetFloats()))}, FloatData: a.GetFloats()}
 		case "value_ints":
