@@ -44,7 +44,7 @@ prior:
   faces: ""      # or else from this folder of aligned canonical faces
 
 loss:
-  name: contrastive # contrastive, triplet, softmax, cosface, arcface or adaface; or for fine-tuning, anchored
+  name: contrastive # contrastive, triplet, softmax, cosface, arcface or adaface; or for fine-tuning, anchored; with a teacher, distil
   margin: -1     # -1 for the usual one: triplet 0.3, contrastive 0, cosface 0.4, arcface 0.5, adaface 0.4
   scale: 0       # multiplies cosines; 0 for the usual one: contrastive 16, the classifiers 64
   sample: 1      # cosface, arcface and adaface: the share of the people that a step compares with (Partial FC)
@@ -120,10 +120,12 @@ sets:
 
 validation:
   share: 0.1       # of the people, held out to pick the best model and its threshold. 0 keeps the last model
+  min_people: 4    # as long as they are no more than a third
   max_people: 1000
   max_photos: 20   # used of each such person
   every: 0         # steps between validations; 0 for ten in a stage
   far: 0.001       # the false accept rate that the model's threshold is set for
+  require_gain: false # a fine-tuning that adds no module hands the base model back, unless it gains beyond the noise
 
 data:
   cache_mb: 0          # memory for decoded faces; 0 for a quarter of what the machine has
@@ -149,3 +151,4 @@ finetune:
     optimizer: adamw
     learning_rate: 0.0005
     rates: {classifier: 10}
+  validation: {min_people: 10, require_gain: true}

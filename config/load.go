@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"encoding/json"
 	"fmt"
@@ -26,11 +27,12 @@ var recipes embed.FS
 
 // Sources are the layers above config.yaml, from the weakest to the strongest. The environment follows File.
 type Sources struct {
-	Recipe string
-	Base   *Architecture // of the model to fine-tune, which also brings in the finetune sections
-	Stored *Stored       // of the run to continue, which replace all before them
-	File   string
-	Set    []string // key=value
+	Recipe  string
+	Base    *Architecture // of the model to fine-tune, which also brings in the finetune sections
+	Teacher *Architecture // of the model to learn from
+	Stored  *Stored       // of the run to continue, which replace all before them
+	File    string
+	Set     []string // key=value
 }
 
 // Stored is what a run began under.
@@ -89,7 +91,7 @@ func (l *layers) mergeAll(sources Sources) error {
 	if err := l.merge("config.yaml", defaults.YAML); err != nil {
 		return err
 	}
-	name := RecipeName(sources.Recipe, sources.Base)
+	name := sources.RecipeName()
 	recipe, err := recipes.ReadFile("recipes/" + name + ".yaml")
 	if err != nil {
 		return fmt.Errorf("unknown recipe %q: choose from %s", sources.Recipe, strings.Join(Recipes(), ", "))
@@ -100,8 +102,14 @@ func (l *layers) mergeAll(sources Sources) error {
 	if sources.Base != nil {
 		l.inherit(*sources.Base)
 	}
+	if sources.Teacher != nil {
+		l.Set("backbone.features", sources.Teacher.Backbone.Features)
+	}
 	if sources.Stored != nil {
-		if err := l.restore(*sources.Stored, strings.ToLower(sources.Recipe)); err != nil {
+		if sources.Recipe == "" {
+			name = "" // so the run's own is meant
+		}
+		if err := l.restore(*sources.Stored, name); err != nil {
 			return err
 		}
 	}
@@ -131,23 +139,29 @@ func (l *layers) mergeAll(sources Sources) error {
 	return nil
 }
 
-// RecipeName is the recipe that was given, or else the one that trains every module of the base model, which may be nil.
-func RecipeName(given string, base *Architecture) string {
-	if given != "" {
-		return strings.ToLower(given)
-	} else if base == nil {
-		return "small"
+// RecipeName is the recipe that was given, or else the one that suits the teacher or the base model.
+func (s Sources) RecipeName() string {
+	name := cmp.Or(strings.ToLower(s.Recipe), s.usualRecipe())
+	if name == "video" && s.Base != nil && isStrong(s.Base.Backbone.Name) {
+		return "adapt-video"
 	}
-	switch base.Aggregator.Name {
-	case "mean":
-		if isStrong(base.Backbone.Name) {
-			return "adapt"
-		}
+	return name
+}
+
+func (s Sources) usualRecipe() string {
+	switch {
+	case s.Teacher != nil:
+		return "distil"
+	case s.Base == nil:
 		return "small"
-	case "paper":
+	case s.Base.Aggregator.Name == "paper":
 		return "iagg-paper"
+	case s.Base.Aggregator.Name != "mean":
+		return "video"
+	case isStrong(s.Base.Backbone.Name):
+		return "adapt"
 	}
-	return "video"
+	return "small"
 }
 
 // isStrong goes by the backbones that are imported, or trained on millions of photos.

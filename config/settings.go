@@ -156,11 +156,13 @@ type Sets struct {
 
 // Validation says who is held out, and how they are used.
 type Validation struct {
-	Share     float64 `json:"share" validate:"min=0,max=0.5"`
-	MaxPeople int     `json:"max_people" validate:"min=2"`
-	MaxPhotos int     `json:"max_photos" validate:"min=2"`
-	Every     int     `json:"every" validate:"min=0"`
-	FAR       float64 `json:"far" validate:"gt=0,lt=1"`
+	Share       float64 `json:"share" validate:"min=0,max=0.5"`
+	MinPeople   int     `json:"min_people" validate:"min=4"`
+	MaxPeople   int     `json:"max_people" validate:"min=2"`
+	MaxPhotos   int     `json:"max_photos" validate:"min=2"`
+	Every       int     `json:"every" validate:"min=0"`
+	FAR         float64 `json:"far" validate:"gt=0,lt=1"`
+	RequireGain bool    `json:"require_gain"`
 }
 
 // Data limits the loading of photos.

@@ -97,6 +97,14 @@ func (people People) Photos() (photos []Photo) {
 	return photos
 }
 
+// Labels gives the person of each of Photos.
+func (people People) Labels() (labels []int) {
+	for label, person := range people {
+		labels = append(labels, slices.Repeat([]int{label}, person.Count())...)
+	}
+	return labels
+}
+
 // Listed has everyone's photos in Photos.
 func (people People) Listed() People {
 	listed := slices.Clone(people)
@@ -153,7 +161,16 @@ func FindPeople(root, list string, landmarks *LandmarkTable) (People, error) {
 }
 
 // IndexPeople is FindPeople for training. It leaves a pack's photos unlisted, so that each takes eight bytes.
-func IndexPeople(root, list string, landmarks *LandmarkTable) (people People, err error) {
+func IndexPeople(root, list string, landmarks *LandmarkTable) (People, error) {
+	return indexPeople(root, list, landmarks, false)
+}
+
+// IndexWithStrangers is IndexPeople for work that needs no labels. The files outside any person's folder join the strangers.
+func IndexWithStrangers(root, list string, landmarks *LandmarkTable) (People, error) {
+	return indexPeople(root, list, landmarks, list == "")
+}
+
+func indexPeople(root, list string, landmarks *LandmarkTable, keepsLoose bool) (people People, err error) {
 	if pack, isPack := findPack(root); isPack {
 		return packedPeople(pack, list)
 	}
@@ -166,8 +183,13 @@ func IndexPeople(root, list string, landmarks *LandmarkTable) (people People, er
 	if err != nil {
 		return nil, err
 	}
-	for _, photo := range loose {
-		w.passOver(photo.Path, causeNoPerson)
+	if keepsLoose && len(loose) > 0 {
+		landmarks.Attach(loose)
+		people = People{{Name: Unknown, Photos: loose}}
+	} else {
+		for _, photo := range loose {
+			w.passOver(photo.Path, causeNoPerson)
+		}
 	}
 	if list != "" {
 		if names, err = ListedPeople(list, root, names); err != nil {

@@ -69,11 +69,16 @@ func (v Vectors) Against(ctx context.Context, device tensor.Device, columns [][]
 
 // AllPairs compares every two vectors once, in memory that does not grow with the number of pairs.
 func AllPairs(ctx context.Context, device tensor.Device, vectors Vectors, people []int) Comparisons {
+	return Across(ctx, device, vectors, vectors.Rows, people)
+}
+
+// Across is AllPairs in which the second of each pair has its vector from another model.
+func Across(ctx context.Context, device tensor.Device, vectors Vectors, others [][]float32, people []int) Comparisons {
 	return Comparisons{People: people, Each: func(visit func(item, first int, scores []float32)) error {
 		if len(people) < 2 {
 			return nil
 		}
-		return vectors.blocks(ctx, device, vectors.Rows, true, func(item, first int, scores []float32) {
+		return vectors.blocks(ctx, device, others, true, func(item, first int, scores []float32) {
 			skipped := max(item+1-first, 0)
 			visit(item, first+skipped, scores[skipped:])
 		})

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/gridface/gridface/model"
 )
 
 // Scores are counted in steps of 2⁻²⁰, about their own rounding error, so that any number of them takes 32 MB.
@@ -106,6 +108,16 @@ func (c Curve) RatesFrom(threshold float64) (rates Rates) {
 func (c Curve) TAR(far float64) float64 {
 	tar, _ := c.Rates(c.At(far))
 	return tar
+}
+
+// Strangers describes the impostors' scores.
+func (c Curve) Strangers() model.Strangers {
+	var scores, pairs []float64
+	for i, p := range c[1:] {
+		scores = append(scores, p.Threshold)
+		pairs = append(pairs, float64(p.Impostors-c[i].Impostors))
+	}
+	return model.StrangersOf(scores, pairs)
 }
 
 // EER is the rate at which false accepts equal false rejects, between the points on either side.

@@ -1,8 +1,12 @@
 package eval
 
 import (
+	"maps"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // influences says how much of a rate's deviation each person brings. Their squares add up to its variance.
@@ -34,16 +38,37 @@ func (v *Verification) Gains(base *Verification) map[string]Estimate {
 		if len(other) != len(own) {
 			continue
 		}
-		variance := 0.0
-		for person := range own {
-			difference := own[person] - other[person]
-			variance += difference * difference
-		}
-		people := float64(len(own))
-		gain, half := *v.TARAtFAR[key]-*base.TARAtFAR[key], normal975*math.Sqrt(variance*people/(people-1))
-		gains[key] = Estimate{gain, Interval{gain - half, gain + half}}
+		gains[key] = pairedGain(*v.TARAtFAR[key]-*base.TARAtFAR[key], own, other)
 	}
 	return gains
+}
+
+// ScoreGain is Gains for the value of a Score. It is nil if the pairs are too few for any FAR.
+func (v *Verification) ScoreGain(base *Verification) *Estimate {
+	own, other := v.scoreInfluences(), base.scoreInfluences()
+	if own == nil || len(own) != len(other) {
+		return nil
+	}
+	return new(pairedGain(v.Curve.Score().Value-base.Curve.Score().Value, own, other))
+}
+
+func (v *Verification) scoreInfluences() (mean []float64) {
+	rates := v.Curve.Score().TARAtFAR
+	for _, key := range slices.Sorted(maps.Keys(rates)) {
+		if mean == nil {
+			mean = make([]float64, len(v.influences[key]))
+		}
+		floats.AddScaled(mean, 1/float64(len(rates)), v.influences[key])
+	}
+	return mean
+}
+
+// pairedGain has Student's interval, as the people may be few.
+func pairedGain(gain float64, own, other []float64) Estimate {
+	people := float64(len(own))
+	deviation := floats.Distance(own, other, 2) * math.Sqrt(people/(people-1))
+	half := distuv.StudentsT{Sigma: 1, Nu: people - 1}.Quantile(0.975) * deviation
+	return Estimate{gain, Interval{gain - half, gain + half}}
 }
 
 // Gains are those of Verification.Gains, or nil if the two results are not of the same pairs.

@@ -28,6 +28,11 @@ type Estimate struct {
 	Interval Interval `json:"interval"`
 }
 
+// InPoints spells a difference in percentage points.
+func (e Estimate) InPoints() string {
+	return fmt.Sprintf("%+.2f (%+.2f to %+.2f)", 100*e.Value, 100*e.Interval[0], 100*e.Interval[1])
+}
+
 // groupErrors leaves out the groups that are too small.
 func (r *run) groupErrors(ctx context.Context, vectors Vectors) (all []GroupErrors, err error) {
 	if r.Model.Threshold == nil {

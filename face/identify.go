@@ -24,6 +24,14 @@ func (r *Recognizer) OpenGallery(path string) (*gallery.Gallery, error) {
 	return gallery.OpenOrCreate(path, identity)
 }
 
+// identityFor lets a fine-tuned model stand for its base, if their vectors are compatible.
+func (r *Recognizer) identityFor(g *gallery.Gallery) (string, error) {
+	if base := r.judge.Model.Compatible; base != "" && base == g.Model() {
+		return base, nil
+	}
+	return r.judge.Identity()
+}
+
 // Enrol adds subjects to a gallery under a name: all of them, or none. It fails with ErrMixed if they are not of one
 // person, or not of the one who has the name already.
 func (r *Recognizer) Enrol(ctx context.Context, g *gallery.Gallery, name string, subjects ...Subject) error {
@@ -33,7 +41,7 @@ func (r *Recognizer) Enrol(ctx context.Context, g *gallery.Gallery, name string,
 
 // EnrolNew is Enrol, and counts the vectors that the name did not have yet.
 func (r *Recognizer) EnrolNew(ctx context.Context, g *gallery.Gallery, name string, subjects ...Subject) (added int, err error) {
-	identity, err := r.judge.Identity()
+	identity, err := r.identityFor(g)
 	if err != nil {
 		return 0, err
 	}
@@ -77,7 +85,7 @@ func (r *Recognizer) Search(ctx context.Context, g *gallery.Gallery, subject Sub
 	if !(query.FPIR >= 0 && query.FPIR < 1) {
 		return result, fmt.Errorf("the FPIR is %g, and must be a fraction between 0 and 1", query.FPIR)
 	}
-	identity, err := r.judge.Identity()
+	identity, err := r.identityFor(g)
 	if err != nil {
 		return result, err
 	}

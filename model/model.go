@@ -27,8 +27,9 @@ const (
 type Card struct {
 	config.Architecture
 	Threshold  *Threshold `json:"threshold,omitempty"`
-	ClassCount int        `json:"class_count,omitempty"` // of the classifier, if the model keeps one
-	Classes    []string   `json:"classes,omitempty"`     // their names, which are stored with the training people and may be missing
+	Compatible string     `json:"compatible_with,omitempty"` // the Identity of a model whose vectors can be compared with this one's
+	ClassCount int        `json:"class_count,omitempty"`     // of the classifier, if the model keeps one
+	Classes    []string   `json:"classes,omitempty"`         // their names, which are stored with the training people and may be missing
 }
 
 // Runtime is where and how a model computes.

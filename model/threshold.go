@@ -14,7 +14,8 @@ type Threshold struct {
 	TAR       float64    `json:"tar"`
 	People    int        `json:"people"`
 	Impostors int64      `json:"impostor_pairs"`
-	Tail      []Cut      `json:"tail,omitempty"` // at every rate that could be measured, falling
+	Tail      []Cut      `json:"tail,omitempty"`    // at every rate that could be measured, falling
+	IsCarried bool       `json:"carried,omitempty"` // from the base model of a fine-tuning, whose figures the others are
 }
 
 // Cut is the score that a share of the impostor pairs reaches.

@@ -10,6 +10,7 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/data/sample"
+	"github.com/gridface/gridface/eval/audit"
 	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn/loss"
@@ -22,37 +23,46 @@ type anchoredPhotos struct {
 	firsts []int // the place of each person's first photo, and then the end
 }
 
-// anchor embeds the stage's photos with the base model. It is nil for a stage with another loss.
-func (t *trainer) anchor(ctx context.Context, st stage) (*anchoredPhotos, error) {
-	if !st.needsAnchors() {
-		return nil, nil
-	}
+// anchor embeds the stage's photos with the base model, and leaves out those that show another of the people.
+func (t *trainer) anchor(ctx context.Context, st stage) (targets, error) {
 	people, _ := t.data.loader.Pairable(fewEnoughToAnchor(t.data.peopleFor(st))) // only a pack has not been read yet
 	if len(people) < 2 {
-		return nil, errors.New("fewer than 2 people have 2 readable photos")
+		return targets{}, errors.New("fewer than 2 people have 2 readable photos")
 	}
-	a := &anchoredPhotos{photos: people.Photos(), firsts: []int{0}}
-	shots := make([]data.Shot, len(a.photos))
-	for i := range shots {
-		shots[i].Photo = &a.photos[i]
-	}
-	base, err := t.job.Base.Build(t.job.Runtime)
+	photos, labels := people.Photos(), people.Labels()
+	vectors, err := t.embedWith(ctx, t.job.Base, photos)
 	if err != nil {
-		return nil, err
+		return targets{}, err
 	}
-	defer base.Close()
-	if a.Vectors, err = t.pipeline(base, t.job.Progress).AllFeatures(ctx, shots); err != nil {
-		return nil, err
+	isMislabelled, err := audit.Mislabelled(ctx, t.job.Runtime.Device, people, vectors)
+	if err != nil {
+		return targets{}, err
 	}
-	for label, person := range people {
-		a.People = append(a.People, slices.Repeat([]int{label}, person.Count())...)
-		a.firsts = append(a.firsts, len(a.People))
+	if isMislabelled, err = leadersValue(t.job.Group, isMislabelled); err != nil {
+		return targets{}, err
 	}
-	for i, vector := range a.Vectors {
-		a.Vectors[i] = model.Unit(vector)
+	a := &anchoredPhotos{}
+	for i, photo := range photos {
+		if !isMislabelled[i] {
+			a.add(photo, labels[i], vectors[i])
+		}
 	}
+	if left := len(photos) - len(a.photos); left > 0 {
+		logrus.Infof("%d photos are left out, as they show another of the people; `gridface audit` lists them", left)
+	}
+	a.firsts = append(a.firsts, len(a.photos))
 	a.findKnown()
-	return a, nil
+	return targets{&a.Anchors, a.sampler}, nil
+}
+
+// add takes the photos person by person.
+func (a *anchoredPhotos) add(photo data.Photo, person int, vector []float32) {
+	if len(a.People) == 0 || a.People[len(a.People)-1] != person {
+		a.firsts = append(a.firsts, len(a.photos))
+	}
+	a.photos = append(a.photos, photo)
+	a.People = append(a.People, person)
+	a.Vectors = append(a.Vectors, vector)
 }
 
 // fewEnoughToAnchor takes a sample of a large data set, as each step compares its faces with all the anchors.

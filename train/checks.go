@@ -25,7 +25,7 @@ func (t *trainer) checkAgreement() error {
 	}
 	digest := func(values ...any) [sha256.Size]byte { return sha256.Sum256(fmt.Appendln(nil, values...)) }
 	all, err := cluster.AllGather(t.job.Group, map[string][sha256.Size]byte{
-		"settings": digest(settings, plan, t.job.Settings.Train.LogEvery, t.job.Settings.Train.CheckpointEvery, t.state.Base),
+		"settings": digest(settings, plan, t.job.Settings.Train.LogEvery, t.job.Settings.Train.CheckpointEvery, t.state.Base, t.state.Teacher),
 		"photos":   digest(t.state.Data), "checkpoints": digest(t.state.Done, t.state.Finished),
 	})
 	for rank, digests := range all {
@@ -84,6 +84,9 @@ func (t *trainer) changes(saved state) []string {
 	lines := config.Differences(saved.Settings, now.Settings, mayChange)
 	if saved.Base != now.Base && (t.job.Base == nil || !t.job.Base.HasChecksum(saved.Base)) {
 		lines = append(lines, "the model that it starts from is another")
+	}
+	if saved.Teacher != now.Teacher {
+		lines = append(lines, "its teacher is another")
 	}
 	if now.Data == nil {
 		return lines

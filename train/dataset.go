@@ -39,7 +39,7 @@ func (d *dataset) scoreName() string {
 func (d *dataset) peopleFor(st stage) data.People {
 	return d.split.Train.Filter(func(p data.Person) bool {
 		if p.IsUnknown() {
-			return !st.recognises || st.classifiesStrangers()
+			return !st.recognises || st.classifiesStrangers() || st.needsTeacher()
 		}
 		return p.Count() >= 2 || !st.needsPairs()
 	})
@@ -49,8 +49,12 @@ func (d *dataset) peopleFor(st stage) data.People {
 func (t *trainer) readData(ctx context.Context, checkpoint *model.File) error {
 	t.data = &dataset{loader: t.job.Loader, skipped: skipList{files: slices.Clone(t.job.Skipped), records: map[string]error{}}}
 	people := t.job.People
+	given, err := t.usableForValidation()
+	if err != nil {
+		return err
+	}
 	if checkpoint != nil {
-		if err := t.dir.RecallLandmarks(people); err != nil {
+		if err := t.dir.RecallLandmarks(slices.Concat(people, given)); err != nil {
 			return err
 		}
 	}
@@ -63,7 +67,12 @@ func (t *trainer) readData(ctx context.Context, checkpoint *model.File) error {
 	}
 	t.state.Data = survey.Checksums
 	t.data.detected = load.Detected(people, survey.People)
-	if err := t.holdOut(survey.People, checkpoint); err != nil {
+	if given != nil {
+		if given, err = t.readValidation(ctx, given); err != nil {
+			return err
+		}
+	}
+	if err := t.holdOut(survey.People, given, checkpoint); err != nil {
 		return err
 	}
 	if err := t.data.loader.CheckPeopleDiffer(survey.People); err != nil {
@@ -73,6 +82,19 @@ func (t *trainer) readData(ctx context.Context, checkpoint *model.File) error {
 		return fmt.Errorf("prior.faces: %w", err)
 	}
 	return nil
+}
+
+// readValidation surveys the people who were given to judge by.
+func (t *trainer) readValidation(ctx context.Context, people data.People) (data.People, error) {
+	survey, err := t.survey(ctx, t.data.loader, people)
+	if err != nil {
+		return nil, fmt.Errorf("--validate: %w", err)
+	}
+	for name, checksum := range survey.Checksums {
+		t.state.Data["(--validate) "+name] = checksum
+	}
+	t.data.detected = append(t.data.detected, load.Detected(people, survey.People)...)
+	return survey.People, nil
 }
 
 func (t *trainer) readCanonicalFaces(ctx context.Context) error {

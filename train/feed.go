@@ -39,23 +39,23 @@ type feeder struct {
 	group    *cluster.Group
 	data     *dataset
 	people   data.People // their positions are the labels
-	anchors  *anchoredPhotos
+	targets  targets
 	sampling sample.Options
 	pipeline embed.Pipeline
 }
 
-func (t *trainer) newFeeder(st stage, anchors *anchoredPhotos) feeder {
+func (t *trainer) newFeeder(st stage, targets targets) feeder {
 	c := t.job.Settings
 	return feeder{
-		stage: st, settings: c, group: t.job.Group, data: t.data, people: t.data.peopleFor(st), anchors: anchors,
+		stage: st, settings: c, group: t.job.Group, data: t.data, people: t.data.peopleFor(st), targets: targets,
 		sampling: sample.Options{Seed: c.Seed, Stage: st.name, Batch: st.batch, Crop: c.Input, Augment: c.Augment},
 		pipeline: t.pipeline(t.networks.model, t.job.Progress),
 	}
 }
 
 func photoBatches(_ context.Context, f feeder) (feed, error) {
-	if f.anchors != nil {
-		return f.render(f.data.loader, f.anchors.sampler(f.sampling)), nil
+	if f.targets.sampler != nil {
+		return f.render(f.data.loader, f.targets.sampler(f.sampling)), nil
 	}
 	if f.stage.needsPairs() {
 		return f.render(f.data.loader, f.sampling.ByPerson(f.people, f.settings.Train.PerPerson)), nil

@@ -34,10 +34,7 @@ func (h *head) build(s *tensor.Scope, m *model.Model, c *config.Settings, lesson
 		h.loss = loss.Softmax{Classifier: m.Classifier}
 		h.classifier = m.Weights.Parameters(model.Classifier)
 	case st.recognises:
-		spec := loss.Spec{Settings: c.Loss, Features: m.Card.Backbone.Features, Classes: lesson.classes}
-		if lesson.anchors != nil {
-			spec.Anchors = &lesson.anchors.Anchors
-		}
+		spec := loss.Spec{Settings: c.Loss, Features: m.Card.Backbone.Features, Classes: lesson.classes, Anchors: lesson.anchors}
 		if st.input.sets {
 			spec.Features = m.Size()
 		}

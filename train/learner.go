@@ -8,6 +8,7 @@ import (
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/nn/loss"
 	"github.com/gridface/gridface/nn/optim"
 	"github.com/gridface/gridface/tensor"
 )
@@ -16,9 +17,9 @@ import (
 type lesson struct {
 	stage         stage
 	classes       int
-	anchors       *anchoredPhotos // nil unless the loss needs them
-	ownClassifier bool            // a softmax loss trains the classifier that the model keeps
-	fromScratch   bool            // the backbone has not been trained before
+	anchors       *loss.Anchors // nil unless the loss needs them
+	ownClassifier bool          // a softmax loss trains the classifier that the model keeps
+	fromScratch   bool          // the backbone has not been trained before
 }
 
 // learner takes the steps of one stage. It needs close.

@@ -21,7 +21,7 @@ type loop struct {
 	trainer   *trainer
 	state     *state // the trainer's
 	stage     stage
-	anchors   *anchoredPhotos
+	targets   targets
 	learner   *learner
 	validator *validator // nil if the stage is not validated
 	health    health
@@ -34,13 +34,13 @@ type loop struct {
 func (t *trainer) newLoop(ctx context.Context) (*loop, error) {
 	st, m, base := t.stages[t.state.Stage], t.networks.model, t.job.Base
 	firstForBackbone := slices.IndexFunc(t.stages, func(st stage) bool { return st.learns(model.Backbone) })
-	anchors, err := t.anchor(ctx, st)
+	targets, err := t.targetsOf(ctx, st)
 	if err != nil {
 		return nil, err
 	}
 	learner, err := newLearner(t.networks, t.job.Settings, t.job.Group, lesson{
 		stage:         st,
-		anchors:       anchors,
+		anchors:       targets.anchors,
 		classes:       len(t.data.peopleFor(st)),
 		ownClassifier: t.state.Stage == len(t.stages)-1 && len(m.Classes) > 0,
 		fromScratch:   base == nil && t.state.Stage == firstForBackbone,
@@ -48,7 +48,7 @@ func (t *trainer) newLoop(ctx context.Context) (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loop{trainer: t, state: &t.state, stage: st, anchors: anchors, learner: learner}
+	l := &loop{trainer: t, state: &t.state, stage: st, targets: targets, learner: learner}
 	retunesRectifier := st.learns(model.Rectifier) && base != nil && base.Card.Rectifier.Grid > 0
 	if (st.recognises || retunesRectifier) && t.data.validates() {
 		l.validator = t.newValidator(m, st.input.sets)
@@ -77,7 +77,7 @@ func (l *loop) run(ctx context.Context, checkpoint *model.File) error {
 
 func (l *loop) train(ctx context.Context) error {
 	job := l.trainer.job
-	batches, err := l.stage.input.batches(ctx, l.trainer.newFeeder(l.stage, l.anchors))
+	batches, err := l.stage.input.batches(ctx, l.trainer.newFeeder(l.stage, l.targets))
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func checkBatchMemory(c *config.Settings, st stage, group *cluster.Group) error 
 // checkStagesFit refuses a run at its start, not after hours of the stages before the one that is too large.
 func (t *trainer) checkStagesFit() error {
 	for _, st := range t.stages[t.state.Stage:] {
-		if st.needsAnchors() { // they are not known yet, and the loss takes no part in this
+		if st.needsAnchors() || st.needsTeacher() { // the vectors are not known yet, and the loss takes no part in this
 			st.loss = "contrastive"
 		}
 		l, err := newLearner(t.networks, t.job.Settings, t.job.Group, lesson{stage: st, classes: len(t.data.peopleFor(st))})

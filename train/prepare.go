@@ -24,6 +24,9 @@ func (t *trainer) prepare(ctx context.Context) (*model.File, error) {
 			return nil, err
 		}
 	}
+	if t.job.Teacher != nil {
+		t.state.Teacher = t.job.Teacher.Checksum()
+	}
 	checkpoint, saved, err := t.job.earlierRun()
 	if err != nil {
 		return nil, err
@@ -57,7 +60,7 @@ func (t *trainer) plan() (err error) {
 			return err
 		}
 	}
-	return nil
+	return t.checkTeacher()
 }
 
 // suitedSettings keep a rectifier that turns heads from unlearning that on photos that cannot tell it their pose.

@@ -19,9 +19,11 @@ import (
 // writeReport shows the run, and its final model on the validation photos.
 func (t *trainer) writeReport(ctx context.Context) error {
 	page := report.Page{Title: "Training run " + t.job.Folder, Headline: fmt.Sprintf("%d steps, without validation", t.state.Done)}
-	before, after := t.state.Before, cmp.Or(t.state.Best, t.state.After)
-	if before != nil && after != nil && after.Value < before.Value {
-		page.Warnings = append(page.Warnings, fmt.Sprintf("The model validates worse than the one it started from, which had %v.", before))
+	for _, warning := range t.warnings() {
+		page.Warnings = append(page.Warnings, capitalised(warning)+".")
+	}
+	if t.job.Base != nil {
+		page.Add(report.Section{Title: "Before and after", Rows: t.result(false).Comparison()})
 	}
 	if len(t.data.skipped.files) > 0 {
 		page.Warnings = append(page.Warnings, fmt.Sprintf("%d files were unreadable; %s lists them.", len(t.data.skipped.files), rundir.SkippedName))

@@ -55,6 +55,9 @@ func (st stage) needsPairs() bool { return st.recognises && loss.Table.Get(st.lo
 // needsAnchors reports whether the loss compares faces with the base model's vectors.
 func (st stage) needsAnchors() bool { return st.recognises && loss.Table.Get(st.loss).NeedsAnchors }
 
+// needsTeacher reports whether the loss compares faces with a teacher's vectors.
+func (st stage) needsTeacher() bool { return st.recognises && loss.Table.Get(st.loss).NeedsTeacher }
+
 // classifiesStrangers reports whether the folder "unknown" is a class.
 func (st stage) classifiesStrangers() bool {
 	return st.recognises && loss.Table.Get(st.loss).TakesStrangers

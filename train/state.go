@@ -18,7 +18,8 @@ type state struct {
 	Data      map[string]string // data.Survey's checksums
 	ByContent bool              // false for a run from before format 3, which told crops by their size
 	Base      string            // the checksum of the model that is fine-tuned
-	Before    *eval.Score       // of that model
+	Teacher   string            `json:",omitempty"` // the checksum of the model that is learned from
+	Before    *eval.Score       // of the model that is fine-tuned
 	Known     model.NameSet     // those in Data whom that model was trained on
 	LeftOut   int               // held-out people who do not validate, as the model was trained on them
 
@@ -30,9 +31,11 @@ type state struct {
 	BestStep     int
 	MetricsBytes int64
 
-	Finished  bool
-	Threshold *model.Threshold
-	After     *eval.Score // of the final model, if its stage was not validated
+	Finished    bool
+	Threshold   *model.Threshold
+	MeanPooling *eval.Score `json:",omitempty"` // of the final model's frames
+	Change      *Change     `json:",omitempty"`
+	After       *eval.Score // of the final model, if its stage was not validated
 }
 
 func (s *state) nextStage() {

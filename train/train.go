@@ -33,9 +33,12 @@ type Options struct {
 	Landmarks string // a CSV file of landmarks to align the faces by
 	Aligned   bool   // the images are aligned face crops
 
-	Base  string // a model, checkpoint or run to fine-tune
-	Out   string // the run's folder
-	Force bool   // start afresh, whatever it holds
+	Validate string // other people, laid out like Data, to judge by in place of held-out ones
+
+	Teacher string // a model whose vectors are learned
+	Base    string // a model, checkpoint or run to fine-tune
+	Out     string // the run's folder
+	Force   bool   // start afresh, whatever it holds
 
 	Recipe string
 	Config string   // a YAML file of settings
@@ -62,22 +65,35 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 
 	detector := detect.New(job.Settings.Detector)
 	defer detector.Close()
-	source := embed.Dataset{Root: options.Data, People: options.People, Landmarks: options.Landmarks, Aligned: options.Aligned}
+	source := embed.Dataset{Root: options.Data, People: options.People, Landmarks: options.Landmarks, Aligned: options.Aligned, Unlabelled: job.Teacher != nil}
 	videos := embed.Videos{Detector: detector, Settings: job.Settings.Video}
 	job.People, job.Skipped, err = source.FindPeople(ctx, videos, job.Settings.Data.MaxUnreadable, job.Progress)
 	if err != nil {
 		return nil, err
+	}
+	if options.Validate != "" {
+		others := embed.Dataset{Faces: source.Faces, Root: options.Validate}
+		var skipped []error
+		if job.Validation, skipped, err = others.FindPeople(ctx, videos, job.Settings.Data.MaxUnreadable, job.Progress); err != nil {
+			return nil, err
+		}
+		job.Skipped = append(job.Skipped, skipped...)
 	}
 	cacheBytes := load.CacheBytes(job.Settings.Data.CacheMB) / job.Group.LocalWorldSize()
 	job.Loader = source.NewLoader(job.Settings.Input, detector, cacheBytes)
 	return job.Run(ctx)
 }
 
-// newJob reads the base model and the settings, and opens the device.
+// newJob reads the models and the settings, and opens the device.
 func (o Options) newJob(ctx context.Context) (job Job, err error) {
 	job = Job{Recipe: o.Recipe, Folder: o.Out, Force: o.Force, Progress: o.Progress, Group: o.Group}
 	if o.Base != "" {
 		if job.Base, err = published.Read(ctx, o.Base); err != nil {
+			return job, err
+		}
+	}
+	if o.Teacher != "" {
+		if job.Teacher, err = published.Read(ctx, o.Teacher); err != nil {
 			return job, err
 		}
 	}
@@ -90,7 +106,7 @@ func (o Options) newJob(ctx context.Context) (job Job, err error) {
 
 func (o Options) checkInputsStay(settings *config.Settings) error {
 	var guard outputs.Guard
-	guard.Reads(o.Data, o.People, o.Landmarks, o.Base, o.Config)
+	guard.Reads(o.Data, o.People, o.Landmarks, o.Validate, o.Base, o.Teacher, o.Config)
 	guard.ReadsFilesOf(settings)
 	return guard.CheckNotInputs(rundir.At(o.Out).Files()...)
 }

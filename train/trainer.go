@@ -12,7 +12,6 @@ import (
 	"github.com/gridface/gridface/gridface"
 	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/progress"
-	"github.com/gridface/gridface/internal/report"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/tensor"
 	"github.com/gridface/gridface/train/rundir"
@@ -175,58 +174,13 @@ func (t *trainer) adoptBest() error {
 	return m.Run(tensor.Inference, func(s *tensor.Scope) { m.Weights.Assign(s, t.best.Arrays) })
 }
 
-// finish writes the final model. The last checkpoint keeps the latest weights, from which more steps can go on.
-func (t *trainer) finish(ctx context.Context, l *learner) error {
-	checkpoint, err := t.snapshot(l)
-	if err != nil {
-		return err
-	}
-	if err := t.adoptBest(); err != nil {
-		return err
-	}
-	m := t.networks.model
-	if t.state.Before != nil && t.state.Best == nil {
-		if t.state.After, err = t.newValidator(m, l.stage.input.sets).score(ctx); err != nil {
-			return err
-		}
-	}
-	if m.Threshold, err = t.calibrate(ctx); err != nil {
-		return err
-	}
-	t.state.Threshold = m.Threshold
-	t.state.Finished = true
-	if !t.dir.Writes() {
-		return nil
-	}
-	if err := t.writeResults(checkpoint); err != nil {
-		return err
-	}
-	if err := t.writeReport(ctx); err != nil {
-		logrus.Warnf("the run is finished, but has no %s: %v", report.FileName, err)
-	}
-	return nil
-}
-
-func (t *trainer) writeResults(checkpoint *model.File) error {
-	if err := t.dir.WriteSkipped(t.data.skipped.all()); err != nil {
-		return err
-	}
-	final, err := t.networks.model.Snapshot()
-	if err != nil {
-		return err
-	}
-	if err := t.dir.WriteModel(final); err != nil {
-		return err
-	}
-	if err := t.dir.RemoveReport(); err != nil {
-		return err
-	}
-	return t.writeCheckpoint(checkpoint)
-}
-
 // pipeline embeds this run's photos, with all its processes.
 func (t *trainer) pipeline(m *model.Model, display progress.Display) embed.Pipeline {
-	return embed.Pipeline{Model: m, Loader: t.data.loader, Progress: display, Group: t.job.Group}
+	loader := t.data.loader
+	if m.Input != loader.Crop {
+		loader = loader.For(m.Input)
+	}
+	return embed.Pipeline{Model: m, Loader: loader, Progress: display, Group: t.job.Group}
 }
 
 func (t *trainer) describe() {

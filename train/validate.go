@@ -15,6 +15,7 @@ import (
 	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/tensor"
 )
 
 // validator scores a model on the held-out photos, or on fixed sets made of them.
@@ -27,9 +28,13 @@ type validator struct {
 }
 
 func (t *trainer) newValidator(m *model.Model, sets bool) *validator {
+	return t.validatorOf(t.data.split.Validation, m, sets)
+}
+
+func (t *trainer) validatorOf(people data.People, m *model.Model, sets bool) *validator {
 	v := &validator{pipeline: t.pipeline(m, nil), sets: sets}
 	maker := sample.SetMaker{Crop: t.job.Settings.Input, Sets: t.job.Settings.Sets}
-	for label, person := range t.data.split.Validation {
+	for label, person := range people {
 		if sets {
 			maker.Make(&v.plan, seeded.Random(0, "validation", label), person, label, min(len(person.Photos), 4))
 			continue
@@ -43,10 +48,21 @@ func (t *trainer) newValidator(m *model.Model, sets bool) *validator {
 	return v
 }
 
-func (v *validator) compare(ctx context.Context) (_ eval.Comparisons, err error) {
+// embedded is a model's vectors of a validator's photos or sets.
+type embedded struct {
+	vectors eval.Vectors
+	people  []int
+	device  tensor.Device
+}
+
+func (e embedded) allPairs(ctx context.Context) eval.Comparisons {
+	return eval.AllPairs(ctx, e.device, e.vectors, e.people)
+}
+
+func (v *validator) embed(ctx context.Context) (e embedded, err error) {
 	if v.features == nil || !v.keepsFeatures {
 		if v.features, err = featuresBySet(ctx, v.pipeline, v.plan); err != nil {
-			return eval.Comparisons{}, err
+			return e, err
 		}
 	}
 	m := *v.pipeline.Model
@@ -54,56 +70,51 @@ func (v *validator) compare(ctx context.Context) (_ eval.Comparisons, err error)
 		m.Aggregator = iagg.Mean{Size: m.Card.Backbone.Features}
 	}
 	pooled, err := m.Pool(v.features)
-	if err != nil {
-		return eval.Comparisons{}, err
-	}
-	var vectors eval.Vectors
-	var people []int
+	e.device = m.Device
 	for i, set := range pooled {
 		if set.Err == nil {
-			vectors.Rows = append(vectors.Rows, set.Vector)
-			people = append(people, v.plan.Labels[i])
+			e.vectors.Rows = append(e.vectors.Rows, set.Vector)
+			e.people = append(e.people, v.plan.Labels[i])
 		}
 	}
-	return eval.AllPairs(ctx, m.Device, vectors, people), nil
+	return e, err
 }
 
 func (v *validator) score(ctx context.Context) (*eval.Score, error) {
-	comparisons, err := v.compare(ctx)
+	e, err := v.embed(ctx)
 	if err != nil {
 		return nil, err
 	}
-	curve, err := comparisons.Curve()
+	curve, err := e.allPairs(ctx).Curve()
 	if err != nil {
 		return nil, fmt.Errorf("validation: %w", err)
 	}
-	// Machines may round differently, and all must take the same decisions.
-	scores, err := cluster.AllGather(v.pipeline.Group, curve.Score())
-	if err != nil {
-		return nil, err
-	}
-	return scores[0], nil
+	return leadersValue(v.pipeline.Group, curve.Score())
 }
 
-// calibrate sets a threshold on the validation people, at the lowest rate from validation.far upwards that they can measure.
-func (t *trainer) calibrate(ctx context.Context) (*model.Threshold, error) {
+// leadersValue is for what decisions rest on, as machines may round differently.
+func leadersValue[T any](group *cluster.Group, own T) (T, error) {
+	values, err := cluster.AllGather(group, own)
+	if err != nil {
+		return own, err
+	}
+	return values[0], nil
+}
+
+// calibrate gives the threshold of the held-out people, at the lowest rate from validation.far upwards that they can measure.
+// It is nil if there are none, or too few.
+func (t *trainer) calibrate(ctx context.Context, heldOut embedded) (*model.Threshold, error) {
 	const highestUseful = 0.01
 	if !t.data.validates() || t.data.split.SamePeople {
-		logrus.Info("the model has no threshold, as no people were held out; `gridface calibrate` sets one")
 		return nil, nil
 	}
-	m := t.networks.model
-	comparisons, err := t.newValidator(m, m.Aggregator.Traits().MinFrames > 1).compare(ctx)
-	if err != nil {
-		return nil, err
-	}
 	for far := t.job.Settings.Validation.FAR; ; far *= 10 {
-		threshold, err := comparisons.Calibrate(far)
+		threshold, err := heldOut.allPairs(ctx).Calibrate(far)
 		if !errors.Is(err, eval.ErrTooFew) {
 			return threshold, err
 		}
 		if far*10 > highestUseful*1.001 {
-			logrus.Infof("the model has no threshold (%v); `gridface calibrate` sets one", err)
+			logrus.Infof("the held-out people give no threshold: %v", err)
 			return nil, nil
 		}
 	}

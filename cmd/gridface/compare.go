@@ -61,8 +61,7 @@ func describeCompared(w io.Writer, all []compared) {
 		var rows [][]string
 		for _, far := range eval.FARs {
 			if gain, isMeasured := one.Gains[eval.RateKey(far)]; isMeasured {
-				points := fmt.Sprintf("%+.2f (%+.2f to %+.2f)", 100*gain.Value, 100*gain.Interval[0], 100*gain.Interval[1])
-				rows = append(rows, []string{"TAR at FAR " + eval.RateKey(far), points})
+				rows = append(rows, []string{"TAR at FAR " + eval.RateKey(far), gain.InPoints()})
 			}
 		}
 		if rows == nil {

@@ -54,6 +54,9 @@ func (i modelInfo) describe(w io.Writer) {
 	fmt.Fprintf(w, "aggregator: %s, %d parameters\n", i.Aggregator.Name, i.Parameters[model.Aggregator])
 	fmt.Fprintf(w, "output:     %d values\n", i.Size)
 	fmt.Fprintf(w, "threshold:  %s\n", describeThreshold(i.Threshold))
+	if i.Compatible != "" {
+		fmt.Fprintf(w, "galleries:  also those of %s\n", i.Compatible)
+	}
 	if i.ClassCount > 0 {
 		fmt.Fprintf(w, "classes:    %d\n", i.ClassCount)
 	}
@@ -62,6 +65,9 @@ func (i modelInfo) describe(w io.Writer) {
 func describeThreshold(t *model.Threshold) string {
 	if t == nil {
 		return "none"
+	}
+	if t.IsCarried {
+		return fmt.Sprintf("%.4f for FAR %g, carried over from the base model; `gridface calibrate` measures one", t.Score, t.FAR)
 	}
 	return fmt.Sprintf("%.4f for FAR %g (%.2g to %.2g on other people), from %d people and %d pairs",
 		t.Score, t.FAR, t.Interval[0], t.Interval[1], t.People, t.Impostors)

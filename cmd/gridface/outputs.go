@@ -8,7 +8,7 @@ import (
 )
 
 // inputFlags name, in any command, a file or folder that is read.
-var inputFlags = []string{"config", "data", "gallery", "groups", "landmarks", "model", "pairs", "people", "probes", "test", "test-landmarks", "test-people"}
+var inputFlags = []string{"config", "data", "gallery", "groups", "landmarks", "model", "pairs", "people", "probes", "teacher", "test", "test-landmarks", "test-people", "validate"}
 
 // namedInputs lists the command's arguments, and the values of its inputFlags.
 func namedInputs(c *cobra.Command, args []string) []string {

@@ -16,13 +16,14 @@ import (
 
 type trainFlags struct {
 	dataFlags
-	recipe, out string
+	recipe, out, validate, teacher string
 }
 
 func (f *trainFlags) addTo(command *cobra.Command) {
 	f.dataFlags.addTo(command)
 	command.Flags().StringVar(&f.recipe, "recipe", "", "one of "+strings.Join(config.Recipes(), ", "))
 	command.Flags().StringVar(&f.out, "out", "", "the run's folder")
+	command.Flags().StringVar(&f.validate, "validate", "", "other people to judge by, laid out like --data, of which none are then held out")
 }
 
 func (a *app) trainCommand() *cobra.Command {
@@ -32,6 +33,7 @@ func (a *app) trainCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, _ []string) error { return a.train(c.Context(), flags, "") },
 	}
 	flags.addTo(command)
+	command.Flags().StringVar(&flags.teacher, "teacher", "", "a strong model whose vectors are learned, from photos with or without labels")
 	return require(command, "data", "out")
 }
 
@@ -50,7 +52,7 @@ func (a *app) finetuneCommand() *cobra.Command {
 func (a *app) train(ctx context.Context, f trainFlags, base string) error {
 	result, err := train.Run(ctx, train.Options{
 		Data: f.root, People: f.people, Landmarks: f.landmarks, Aligned: f.aligned,
-		Base: base, Out: f.out, Force: a.force,
+		Validate: f.validate, Teacher: f.teacher, Base: base, Out: f.out, Force: a.force,
 		Recipe: f.recipe, Config: a.configFile, Set: a.set, Device: a.device,
 		Progress: a.progress(), Group: a.group,
 	})
@@ -65,14 +67,8 @@ func describeRun(w io.Writer, result *train.Result) {
 		fmt.Fprintf(w, "The run is already finished, after %d steps. Raise train.steps to go on.\n", result.Steps)
 	}
 	fmt.Fprintln(w, "model:     ", result.Model)
-	if before, _ := result.Scores(); before != nil {
-		fmt.Fprintln(w, "before:    ", before)
-	}
-	if result.Photos != nil {
-		fmt.Fprintf(w, "photos:     %v on other photos of the training people, which says nothing about new people\n", result.Photos)
-	}
-	if result.Validation != nil {
-		fmt.Fprintln(w, "validation:", result.Validation)
+	for _, row := range result.Comparison() {
+		fmt.Fprintf(w, "%-11s %s\n", row[0]+":", row[1])
 	}
 	if result.Threshold != nil {
 		fmt.Fprintln(w, "threshold: ", describeThreshold(result.Threshold))

@@ -116,7 +116,7 @@ func (l *Loader) Undetected() (count int) {
 
 // hasCropSize is needed of a crop that the user has not declared, and is never enough.
 func (l *Loader) hasCropSize(size config.Input) bool {
-	return size == l.Crop || align.IsStandardCrop(size)
+	return size == l.ownSize || align.IsStandardCrop(size)
 }
 
 // isKnownCrop reports whether a photo is a crop without a look at its face.

@@ -21,6 +21,7 @@ import (
 // Loader reads photos as faces, and remembers as many as its budget allows. It is safe for many goroutines.
 type Loader struct {
 	Crop          config.Input
+	ownSize       config.Input // of the crops that are taken beside the standard ones
 	alignment     Alignment
 	cache         sync.Map // cacheKey → *Face
 	undetected    sync.Map // paths
@@ -32,9 +33,20 @@ type Loader struct {
 
 // New keeps up to cacheBytes of faces.
 func New(crop config.Input, alignment Alignment, cacheBytes int) *Loader {
-	loader := &Loader{Crop: crop, alignment: alignment}
+	loader := &Loader{Crop: crop, ownSize: crop, alignment: alignment}
 	loader.room.Store(int64(cacheBytes))
 	return loader
+}
+
+// For is a loader of another crop, without a cache, that takes the same files for ready crops.
+func (l *Loader) For(crop config.Input) *Loader {
+	other := New(crop, l.alignment, 0)
+	other.ownSize = l.ownSize
+	other.allMarked = l.allMarked
+	for batch := range l.sampledCrops.Range {
+		other.sampledCrops.Store(batch, true)
+	}
+	return other
 }
 
 // CacheBytes resolves the setting data.cache_mb.

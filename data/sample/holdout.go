@@ -61,7 +61,7 @@ func heldCount(people int, c config.Validation) int {
 	if people < fewestToSplit {
 		return 0
 	}
-	return min(max(int(math.Round(c.Share*float64(people))), fewestHeld), c.MaxPeople)
+	return min(max(int(math.Round(c.Share*float64(people))), min(c.MinPeople, people/3)), c.MaxPeople)
 }
 
 // Evenly picks at most count, evenly.

@@ -14,6 +14,7 @@ import (
 	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/fault"
 	"github.com/gridface/gridface/internal/progress"
+	"github.com/gridface/gridface/tensor"
 )
 
 // Kind is a kind of finding.
@@ -63,6 +64,7 @@ type face struct {
 // auditor holds a data set's faces.
 type auditor struct {
 	judge  *embed.Judge
+	device tensor.Device
 	people data.People
 	faces  []face
 }
@@ -72,7 +74,7 @@ func Run(ctx context.Context, judge *embed.Judge, people data.People, display pr
 	if judge.Model.Aggregator.Traits().MinFrames > 1 {
 		return nil, errors.New("the paper's aggregator cannot take single photos: audit with another model")
 	}
-	a := auditor{judge: judge, people: people.Listed()}
+	a := auditor{judge: judge, device: judge.Model.Device, people: people.Listed()}
 	poor, err := a.embed(ctx, display)
 	if err != nil {
 		return nil, err
@@ -93,10 +95,7 @@ func (a *auditor) embed(ctx context.Context, display progress.Display) (poor []F
 	if err := a.judge.Loader.Inspect(photos); err != nil {
 		return nil, err
 	}
-	var owners []int
-	for owner, person := range a.people {
-		owners = append(owners, slices.Repeat([]int{owner}, person.Count())...)
-	}
+	owners := a.people.Labels()
 	bar := display.Start("embedding", 0, len(photos))
 	defer bar.Close()
 	next := 0

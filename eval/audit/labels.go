@@ -10,6 +10,7 @@ import (
 	"github.com/gridface/gridface/eval"
 	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/tensor"
 )
 
 // What counts as a high or a low score is learned from the data itself, so that any model serves, calibrated or not.
@@ -53,7 +54,7 @@ func (c centre) mean() []float32 {
 func (a *auditor) centres(isDoubted []bool) []centre {
 	centres := make([]centre, len(a.people))
 	for i := range centres {
-		centres[i].sum = make([]float32, a.judge.Model.Size())
+		centres[i].sum = make([]float32, len(a.faces[0].vector))
 	}
 	for i, f := range a.faces {
 		if isDoubted[i] || a.people[f.person].IsUnknown() {
@@ -95,7 +96,7 @@ func (a *auditor) matches(ctx context.Context, centres []centre, isDoubted []boo
 		}
 		vectors.Rows = append(vectors.Rows, f.vector)
 	}
-	err := vectors.Against(ctx, a.judge.Model.Device, meansOf(centres), func(i, first int, scores []float32) {
+	err := vectors.Against(ctx, a.device, meansOf(centres), func(i, first int, scores []float32) {
 		for offset, score := range scores {
 			if person := first + offset; float64(score) > matches[i].best && person != a.faces[i].person {
 				matches[i].best, matches[i].person = float64(score), person
@@ -133,18 +134,26 @@ func (s scales) isWrong(m match) bool {
 	return m.own < s.strangers.above(2.5) && (isOutlier || s.isLikely(m) && m.own < s.genuine.above(-2))
 }
 
-// checkLabels looks twice, as a wrong photo also lowers the scores of the right ones beside it.
 func (a *auditor) checkLabels(ctx context.Context) ([]Finding, error) {
 	if len(a.faces) == 0 {
 		return nil, nil
 	}
-	isDoubted := make([]bool, len(a.faces))
-	usual := scales{strangers: a.strangers()}
-	var matches []match
+	matches, isDoubted, usual, err := a.doubtLabels(ctx)
+	if err != nil {
+		return nil, err
+	}
+	centres := a.centres(isDoubted)
+	same, err := a.findSamePeople(ctx, centres, usual)
+	return append(a.wrongLabels(matches, isDoubted, centres, usual), same...), err
+}
+
+// doubtLabels looks twice, as a wrong photo also lowers the scores of the right ones beside it.
+func (a *auditor) doubtLabels(ctx context.Context) (matches []match, isDoubted []bool, usual scales, err error) {
+	isDoubted = make([]bool, len(a.faces))
+	usual.strangers = a.strangers()
 	for range 2 {
-		var err error
 		if matches, err = a.matches(ctx, a.centres(isDoubted), isDoubted); err != nil {
-			return nil, err
+			return nil, nil, usual, err
 		}
 		var own []float64
 		for i, m := range matches {
@@ -157,9 +166,21 @@ func (a *auditor) checkLabels(ctx context.Context) ([]Finding, error) {
 			isDoubted[i] = usual.isWrong(m) || isDoubted[i] && m.others == 0
 		}
 	}
-	centres := a.centres(isDoubted)
-	same, err := a.findSamePeople(ctx, centres, usual)
-	return append(a.wrongLabels(matches, isDoubted, centres, usual), same...), err
+	return matches, isDoubted, usual, nil
+}
+
+// Mislabelled marks the photos that suit another of the people, and not their own. It takes each photo's unit vector.
+// A face that is merely hard, and suits nobody, is not marked.
+func Mislabelled(ctx context.Context, device tensor.Device, people data.People, vectors [][]float32) ([]bool, error) {
+	a := auditor{device: device, people: people}
+	for i, owner := range people.Labels() {
+		a.faces = append(a.faces, face{person: owner, vector: vectors[i]})
+	}
+	matches, isWrong, usual, err := a.doubtLabels(ctx)
+	for i, m := range matches {
+		isWrong[i] = isWrong[i] && usual.isLikely(m)
+	}
+	return isWrong, err
 }
 
 func (a *auditor) wrongLabels(matches []match, isDoubted []bool, centres []centre, usual scales) (findings []Finding) {
@@ -206,7 +227,7 @@ func (a *auditor) findSamePeople(ctx context.Context, centres []centre, usual sc
 	least := max(usual.genuine.above(-1), usual.strangers.above(math.Sqrt(2*math.Log(pairs))+1))
 	best := make([]match, len(centres))
 	means := meansOf(centres)
-	err = eval.Vectors{Rows: means}.Against(ctx, a.judge.Model.Device, means, func(person, first int, scores []float32) {
+	err = eval.Vectors{Rows: means}.Against(ctx, a.device, means, func(person, first int, scores []float32) {
 		for offset, score := range scores {
 			if first+offset > person && float64(score) > best[person].best {
 				best[person] = match{best: float64(score), person: first + offset}

@@ -125,6 +125,9 @@ func (g *Gallery) change(ctx context.Context, work func(*sql.Tx) error) error {
 // Close ends the use of the file.
 func (g *Gallery) Close() error { return g.db.Close() }
 
+// Model is the identity of the model that the gallery was made for.
+func (g *Gallery) Model() string { return g.model }
+
 // CheckModel refuses the vectors of any model but the gallery's own.
 func (g *Gallery) CheckModel(model string) error {
 	if model != g.model {

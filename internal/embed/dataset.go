@@ -31,8 +31,9 @@ func (f Faces) NewLoader(crop config.Input, detector *detect.Detector, cacheByte
 // Dataset names labelled photos and videos.
 type Dataset struct {
 	Faces
-	Root   string // a folder with one sub-folder for each person, or a pack
-	People string // a file that lists those to keep; empty for all
+	Root       string // a folder with one sub-folder for each person, or a pack
+	People     string // a file that lists those to keep; empty for all
+	Unlabelled bool   // files need no person
 }
 
 // FindPeople lists the data set with its videos cut into frames. It logs and returns the videos that gave none.
@@ -41,7 +42,11 @@ func (d Dataset) FindPeople(ctx context.Context, videos Videos, maxUnreadable fl
 	if err != nil {
 		return nil, nil, err
 	}
-	people, err := data.IndexPeople(d.Root, d.People, landmarks)
+	index := data.IndexPeople
+	if d.Unlabelled {
+		index = data.IndexWithStrangers
+	}
+	people, err := index(d.Root, d.People, landmarks)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -23,6 +23,8 @@ type Kind struct {
 	NeedsPairs bool
 	// NeedsAnchors says that it takes Spec.Anchors, and labels from AnchorLabel.
 	NeedsAnchors bool
+	// NeedsTeacher says that it takes a teacher's vectors in Spec.Anchors, and each photo's place among them as its label.
+	NeedsTeacher bool
 	// TakesStrangers says that the folder "unknown" may be one of its classes.
 	TakesStrangers bool
 }

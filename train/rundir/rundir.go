@@ -85,6 +85,9 @@ func (d *Dir) WriteModel(file *model.File) error {
 	if !d.Writes() {
 		return nil
 	}
+	if len(file.TrainedOn) == 0 {
+		return file.WriteWithoutPeople(d.ModelPath())
+	}
 	return file.Write(d.ModelPath())
 }
 

@@ -1,0 +1,8 @@
+# What `video` stands for on a strong model: the adaptive aggregator alone, on features that are computed once.
+aggregator: {name: adaptive}
+train:
+  stages: [aggregator]
+  epochs: 1
+  min_steps: 600
+sets: {cached_frames: 12000}
+validation: {max_people: 60}
