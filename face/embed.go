@@ -8,29 +8,38 @@ import (
 
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/media"
+	"github.com/gridface/gridface/data/track"
 	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/fault"
 )
 
-// Subject is one face of a photo, one track of a video, or a folder of one person's photos.
+// Subject is one face of a photo, one person of a video, or a folder of one person's photos.
 // Its JSON leaves the vector out. To compare a subject later, store its Embedding and its Margin.
 type Subject struct {
-	Embedding []float32   `json:"-"`               // of unit length; nil if the face is too poor to judge
-	Margin    float64     `json:"margin"`          // raises the threshold for a flawed face or a set; 0 for one good photo
-	Cause     string      `json:"cause,omitempty"` // why there is no Embedding
-	Source    string      `json:"path,omitempty"`
-	Box       *Box        `json:"box,omitempty"`     // of a detected face, or at the start of a track
-	Seconds   *[2]float64 `json:"seconds,omitempty"` // when a track starts and ends
-	Frames    int         `json:"frames"`
-	Among     int         `json:"among,omitempty"` // how many faces or tracks it was the main one of, if several
-	Skipped   []error     `json:"-"`               // the files of a folder that gave no face, or too poor a one
+	Embedding []float32    `json:"-"`               // of unit length; nil if the face is too poor to judge
+	Margin    float64      `json:"margin"`          // raises the threshold for a flawed face or a set; 0 for one good photo
+	Cause     string       `json:"cause,omitempty"` // why there is no Embedding
+	Source    string       `json:"path,omitempty"`
+	Box       *Box         `json:"box,omitempty"`     // of a detected face, or at the start of a track
+	Seconds   *[2]float64  `json:"seconds,omitempty"` // when a video first and last shows the person
+	Times     [][2]float64 `json:"times,omitempty"`   // each start and end of their being in sight
+	Sightings []Sighting   `json:"-"`                 // where they are in each frame that was looked at
+	Frames    int          `json:"frames"`
+	Among     int          `json:"among,omitempty"` // how many faces or tracks it was the main one of, if several
+	Skipped   []error      `json:"-"`               // the files of a folder that gave no face, or too poor a one
 }
+
+// Sighting is where a face is at one time of a video.
+type Sighting = track.Sighting
 
 func subjectsOf(found []embed.Subject, source string) (subjects []Subject) {
 	for _, one := range found {
 		subject := Subject{
-			Embedding: one.Vector, Margin: one.Evidence().Margin, Source: source, Box: one.Box, Seconds: one.Seconds,
+			Embedding: one.Vector, Margin: one.Evidence().Margin, Source: source, Box: one.Box, Times: one.Times, Sightings: one.Sightings,
 			Frames: len(one.Used), Among: one.Among, Skipped: one.Skipped,
+		}
+		if times := one.Times; times != nil {
+			subject.Seconds = &[2]float64{times[0][0], times[len(times)-1][1]}
 		}
 		if one.Err != nil {
 			subject.Cause = one.Err.Error()
@@ -97,7 +106,7 @@ func (r *Recognizer) EmbedFile(ctx context.Context, path string) (Subject, error
 	return subjectsOf(found, path)[0], naming(path, found[0].Err)
 }
 
-// EmbedAllInFile is EmbedAll for the faces of a photo or the tracks of a video. A folder gives one subject.
+// EmbedAllInFile is EmbedAll for the faces of a photo or the people of a video. A folder gives one subject.
 func (r *Recognizer) EmbedAllInFile(ctx context.Context, path string) ([]Subject, error) {
 	found, err := r.inFile(ctx, path, true)
 	if err != nil {

@@ -148,7 +148,7 @@ func (r *Recognizer) searchAll(ctx context.Context, g *gallery.Gallery, subjects
 	return identities, nil
 }
 
-// IdentifyFiles looks up every face of photos, every track of videos, and each folder as one person.
+// IdentifyFiles looks up every face of photos, every person of videos, and each folder as one person.
 // So that none is lost from view, a path that gives no subject gets an Identity whose Outcome and Cause say why.
 // If no path is readable, that is an error. After each path it calls done, if that is not nil, from any goroutine.
 func (r *Recognizer) IdentifyFiles(ctx context.Context, g *gallery.Gallery, paths []string, query Query, done func()) ([]Identity, error) {

@@ -2,7 +2,9 @@
 package model
 
 import (
+	"cmp"
 	"errors"
+	"runtime"
 	"slices"
 
 	"github.com/gridface/gridface/config"
@@ -46,8 +48,9 @@ func NewRuntime(device string, settings *config.Settings) (Runtime, error) {
 	if err != nil {
 		return Runtime{}, err
 	}
-	if settings.Threads > 0 {
-		if err := tensor.SetThreads(settings.Threads); err != nil {
+	// Go's count respects a container's quota, and LibTorch's does not.
+	if threads := cmp.Or(settings.Threads, min(tensor.Threads(), runtime.GOMAXPROCS(0))); threads != tensor.Threads() {
+		if err := tensor.SetThreads(threads); err != nil {
 			return Runtime{}, err
 		}
 	}

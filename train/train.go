@@ -66,22 +66,33 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	detector := detect.New(job.Settings.Detector)
 	defer detector.Close()
 	source := embed.Dataset{Root: options.Data, People: options.People, Landmarks: options.Landmarks, Aligned: options.Aligned, Unlabelled: job.Teacher != nil}
-	videos := embed.Videos{Detector: detector, Settings: job.Settings.Video}
-	job.People, job.Skipped, err = source.FindPeople(ctx, videos, job.Settings.Data.MaxUnreadable, job.Progress)
-	if err != nil {
+	if err := job.findPeople(ctx, source, options.Validate, embed.Videos{Detector: detector, Settings: job.Settings.Video}); err != nil {
 		return nil, err
-	}
-	if options.Validate != "" {
-		others := embed.Dataset{Faces: source.Faces, Root: options.Validate}
-		var skipped []error
-		if job.Validation, skipped, err = others.FindPeople(ctx, videos, job.Settings.Data.MaxUnreadable, job.Progress); err != nil {
-			return nil, err
-		}
-		job.Skipped = append(job.Skipped, skipped...)
 	}
 	cacheBytes := load.CacheBytes(job.Settings.Data.CacheMB) / job.Group.LocalWorldSize()
 	job.Loader = source.NewLoader(job.Settings.Input, detector, cacheBytes)
 	return job.Run(ctx)
+}
+
+// findPeople lists the data. The base model or the teacher, if there is one, follows the people through videos.
+func (j *Job) findPeople(ctx context.Context, source embed.Dataset, validate string, videos embed.Videos) (err error) {
+	if known := cmp.Or(j.Base, j.Teacher); known != nil && known.Card.Aggregator.Name != "paper" {
+		m, err := known.Build(j.Runtime)
+		if err != nil {
+			return err
+		}
+		defer m.Close()
+		var done func()
+		videos, done = videos.With(m)
+		defer done()
+	}
+	if j.People, j.Skipped, err = source.FindPeople(ctx, videos, j.Settings.Data.MaxUnreadable, j.Progress); err != nil || validate == "" {
+		return err
+	}
+	var skipped []error
+	j.Validation, skipped, err = embed.Dataset{Faces: source.Faces, Root: validate}.FindPeople(ctx, videos, j.Settings.Data.MaxUnreadable, j.Progress)
+	j.Skipped = append(j.Skipped, skipped...)
+	return err
 }
 
 // newJob reads the models and the settings, and opens the device.

@@ -12,8 +12,18 @@ import (
 
 type embedFlags struct {
 	faceFlags
-	out                   string
-	sets, weights, mirror bool
+	out                             string
+	sets, allFaces, weights, mirror bool
+}
+
+func (f embedFlags) unit() embed.Unit {
+	switch {
+	case f.sets:
+		return embed.Folders
+	case f.allFaces:
+		return embed.AllFaces
+	}
+	return embed.MainFaces
 }
 
 func (a *app) embedCommand() *cobra.Command {
@@ -27,6 +37,9 @@ func (a *app) embedCommand() *cobra.Command {
 			}
 			return a.print(result, func(w io.Writer) {
 				fmt.Fprintf(w, "%s: %d vectors of %d values; %d skipped", result.File, result.Vectors, result.Size, len(result.Skipped))
+				if result.Faceless > 0 {
+					fmt.Fprintf(w, "; %d without a face", result.Faceless)
+				}
 				if result.PassedOver > 0 {
 					fmt.Fprintf(w, "; %d passed over", result.PassedOver)
 				}
@@ -42,6 +55,8 @@ func (a *app) embedCommand() *cobra.Command {
 	command.Flags().BoolVar(&flags.sets, "sets", false, "give one vector for each folder")
 	command.Flags().BoolVar(&flags.weights, "weights", false, "list each frame's weight (.jsonl only)")
 	command.Flags().BoolVar(&flags.mirror, "mirror", false, "average each face with its mirror image: slower, and a little more accurate")
+	command.Flags().BoolVar(&flags.allFaces, "all-faces", false, "give a vector for every face of a photo, and not only for the main one")
+	command.MarkFlagsMutuallyExclusive("sets", "all-faces")
 	return require(command, "out")
 }
 
@@ -55,7 +70,7 @@ func (a *app) embed(ctx context.Context, flags embedFlags, modelPath string, inp
 		return nil, err
 	}
 	defer m.Close()
-	found, err := a.findInputs(ctx, flags.faceFlags, m, inputs, flags.sets)
+	found, err := flags.faces().FindInputs(m, a.videos(), inputs, flags.unit())
 	if err != nil {
 		return nil, err
 	}

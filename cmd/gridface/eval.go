@@ -70,11 +70,11 @@ func (a *app) benchmark(ctx context.Context, f evalFlags, m *model.Model) (eval.
 	if err != nil {
 		return eval.Benchmark{}, err
 	}
-	judge := a.videos().Judge(m)
-	defer judge.Close()
+	videos, done := a.videos().With(m)
+	defer done()
 	return protocol.Read(ctx, f.protocol, protocol.Source{
 		Data: f.root, Pairs: f.pairs, Gallery: f.gallery, Probes: f.probes, People: f.people, Landmarks: landmarks, Singly: !f.sets,
-		Videos: &judge.Videos, MaxUnreadable: a.settings.Data.MaxUnreadable, Progress: a.progress(),
+		Videos: &videos, MaxUnreadable: a.settings.Data.MaxUnreadable, Progress: a.progress(),
 	})
 }
 

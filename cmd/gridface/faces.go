@@ -12,7 +12,6 @@ import (
 	"github.com/gridface/gridface/data"
 	"github.com/gridface/gridface/data/load"
 	"github.com/gridface/gridface/internal/embed"
-	"github.com/gridface/gridface/model"
 )
 
 // faceFlags say how photos become aligned faces.
@@ -38,10 +37,6 @@ func (a *app) loader(f faceFlags, crop config.Input, cacheBytes int) *load.Loade
 // videos cuts videos for a job without a model.
 func (a *app) videos() embed.Videos {
 	return embed.Videos{Detector: a.detector, Settings: a.settings.Video}
-}
-
-func (a *app) findInputs(ctx context.Context, f faceFlags, m *model.Model, paths []string, asSets bool) (*embed.Inputs, error) {
-	return f.faces().FindInputs(ctx, m, a.videos(), paths, asSets)
 }
 
 // dataFlags name a data set.

@@ -104,7 +104,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.shared(a.trainCommand()), a.shared(a.finetuneCommand()), a.shared(a.benchCommand()), a.configCommand(), a.synthCommand(),
 		a.evalCommand(), a.calibrateCommand(), a.auditCommand(), a.ablateCommand(), a.shared(a.embedCommand()), a.rectifyCommand(),
-		a.prepareCommand(), a.verifyCommand(), a.galleryCommand(), a.identifyCommand(),
+		a.prepareCommand(), a.verifyCommand(), a.galleryCommand(), a.identifyCommand(), a.clusterCommand(),
 		a.modelsCommand(), a.infoCommand(), a.importCommand(), a.exportCommand(),
 	}
 }

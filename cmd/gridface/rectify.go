@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gridface/gridface/internal/atomicfile"
+	"github.com/gridface/gridface/internal/embed"
 	"github.com/gridface/gridface/internal/picture"
 )
 
@@ -31,11 +32,11 @@ func (a *app) rectifyCommand() *cobra.Command {
 			if err := a.outputs.Claim(out); err != nil {
 				return err
 			}
-			found, err := a.findInputs(c.Context(), faces, m, args[1:], false)
+			found, err := faces.faces().FindInputs(m, a.videos(), args[1:], embed.MainFaces)
 			if err != nil {
 				return err
 			}
-			crops, err := found.Preview(noise, settings)
+			crops, err := found.Preview(c.Context(), noise, settings)
 			if err != nil {
 				return err
 			}

@@ -5,6 +5,7 @@ import (
 	"image"
 	"math"
 	"math/cmplx"
+	"strings"
 )
 
 // Box is a rectangle in pixels, from the image's top left.
@@ -17,6 +18,14 @@ type Box struct {
 
 func (b Box) String() string {
 	return fmt.Sprintf("%.0f×%.0f at (%.0f, %.0f)", b.Width, b.Height, b.X, b.Y)
+}
+
+// Cells gives the four numbers for a table. They are empty for nil.
+func (b *Box) Cells() []string {
+	if b == nil {
+		return make([]string, 4)
+	}
+	return strings.Fields(fmt.Sprintf("%.0f %.0f %.0f %.0f", b.X, b.Y, b.Width, b.Height))
 }
 
 // Area is in square pixels.

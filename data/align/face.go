@@ -10,6 +10,7 @@ import (
 	"github.com/kovidgoyal/imaging"
 
 	"github.com/gridface/gridface/config"
+	"github.com/gridface/gridface/data/media"
 	"github.com/gridface/gridface/internal/quality"
 )
 
@@ -105,6 +106,9 @@ func scaledToHeight(size, crop config.Input) Similarity {
 }
 
 func cutFace(photo image.Image, fromCrop Similarity, crop config.Input) *Face {
+	face := &Face{crop: crop, inPicture: fromCrop}
+	photo, reduction := media.Reduced(photo, cmplx.Abs(fromCrop.Scale)+1e-6)
+	fromCrop = fromCrop.Then(Enlargement(reduction).Inverse())
 	// Bilinear sampling would skip pixels of a large face, so it is first shrunk by a whole factor.
 	factor := max(1, int(cmplx.Abs(fromCrop.Scale)+1e-6))
 	centre := fromCrop.Apply(middle(crop))
@@ -113,7 +117,6 @@ func cutFace(photo image.Image, fromCrop Similarity, crop config.Input) *Face {
 	region := image.Rect(int(real(centre)-reach), int(imag(centre)-reach), int(real(centre)+reach)+2, int(imag(centre)+reach)+2).
 		Intersect(bounds.Sub(bounds.Min))
 
-	face := &Face{crop: crop, inPicture: fromCrop}
 	if plain, isPlain := photo.(*image.NRGBA); isPlain {
 		face.shrink(plain.SubImage(region.Add(bounds.Min)).(*image.NRGBA), factor)
 	} else {

@@ -54,6 +54,17 @@ func (t Similarity) Apply(z complex128) complex128 { return t.Scale*z + t.Shift 
 // Inverse maps back.
 func (t Similarity) Inverse() Similarity { return Similarity{1 / t.Scale, -t.Shift / t.Scale} }
 
+// Then is t, followed by next.
+func (t Similarity) Then(next Similarity) Similarity {
+	return Similarity{next.Scale * t.Scale, next.Apply(t.Shift)}
+}
+
+// Enlargement maps the pixels of a picture that was shrunk by a whole factor to the picture's own.
+func Enlargement(factor int) Similarity {
+	f := complex(float64(factor), 0)
+	return Similarity{f, (f - 1) * (0.5 + 0.5i)}
+}
+
 // ApplyAll maps each landmark.
 func (t Similarity) ApplyAll(points Landmarks) Landmarks {
 	for i, z := range points {

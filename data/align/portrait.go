@@ -14,7 +14,7 @@ var portraitSize = config.Input{Width: quality.Side, Height: quality.Side}
 // The eye distance is in the picture's pixels.
 func (f *Face) Portrait(picture image.Image) (pixels []byte, eyeDistance float64) {
 	toCrop := Fit(Template(portraitSize), Template(f.crop))
-	inPicture := Similarity{f.inPicture.Scale * toCrop.Scale, f.inPicture.Apply(toCrop.Shift)}
+	inPicture := toCrop.Then(f.inPicture)
 	cut := cutFace(picture, inPicture, portraitSize)
 	cut.isReadyCrop = f.isReadyCrop
 	cut.beyond = f.beyond

@@ -10,6 +10,7 @@ import (
 	"github.com/kovidgoyal/imaging"
 
 	"github.com/gridface/gridface/data/align"
+	"github.com/gridface/gridface/data/media"
 	"github.com/gridface/gridface/internal/parallel"
 )
 
@@ -43,17 +44,22 @@ func (d *Detector) findUpright(photo image.Image, search Search) (found []align.
 		if err != nil {
 			return nil, err
 		}
-		if len(found) == 0 && longest*scale <= firstSide && !d.anySure(seen) {
+		if len(found) == 0 && !search.isCoarse && longest*scale <= firstSide && !d.anySure(seen) {
 			seen, err = d.stepBack(photo, seen, want)
 			if err != nil {
 				return nil, err
+			}
+		}
+		for _, face := range search.known {
+			if scale < 1 && face.Side()*scale < preciseSide { // addNew then sees whether it is still there
+				seen = append(seen, face)
 			}
 		}
 		found, err = d.addNew(found, seen, photo, scale, want)
 		if err != nil {
 			return nil, err
 		}
-		if scale >= finest || !search.All && slices.ContainsFunc(found, func(f align.Detection) bool { return f.Side()*scale >= unrivalled }) {
+		if scale >= finest || search.isCoarse || !search.All && slices.ContainsFunc(found, func(f align.Detection) bool { return f.Side()*scale >= unrivalled }) {
 			break
 		}
 	}
@@ -72,8 +78,14 @@ func (d *Detector) anySure(found []align.Detection) bool {
 	return slices.ContainsFunc(found, func(f align.Detection) bool { return f.Score >= max(d.settings.MinScore, 0.8) })
 }
 
-// resized returns a part of a photo at about a scale, and the map back to the photo.
-func resized(photo image.Image, part image.Rectangle, scale float64) (*image.NRGBA, align.Similarity) {
+// Resized returns a part of a photo at about a scale, and the map back to the photo.
+func Resized(photo image.Image, part image.Rectangle, scale float64) (*image.NRGBA, align.Similarity) {
+	photo, factor := media.Reduced(photo, 1/scale)
+	if factor > 1 {
+		part = image.Rectangle{part.Min.Div(factor), part.Max.Div(factor)}
+		picture, back := Resized(photo, part, scale*float64(factor))
+		return picture, back.Then(align.Enlargement(factor))
+	}
 	origin := complex(float64(part.Min.X), float64(part.Min.Y))
 	if part.Size() != photo.Bounds().Size() || scale == 1 {
 		photo = imaging.Crop(photo, part.Add(photo.Bounds().Min))
@@ -90,7 +102,7 @@ func whole(photo image.Image) image.Rectangle { return image.Rectangle{Max: phot
 
 // look searches the photo at one scale, tile by tile.
 func (d *Detector) look(photo image.Image, scale float64, want criteria) ([]align.Detection, error) {
-	picture, back := resized(photo, whole(photo), scale)
+	picture, back := Resized(photo, whole(photo), scale)
 	var tiles []image.Rectangle
 	for y := 0; y == 0 || y+tileOverlap < picture.Rect.Dy(); y += tileSide - tileOverlap {
 		for x := 0; x == 0 || x+tileOverlap < picture.Rect.Dx(); x += tileSide - tileOverlap {
@@ -114,7 +126,7 @@ func (d *Detector) look(photo image.Image, scale float64, want criteria) ([]alig
 // stepBack looks for a face that fills the frame, which the network knows only with room around it.
 func (d *Detector) stepBack(photo image.Image, unsure []align.Detection, want criteria) ([]align.Detection, error) {
 	const margin = closeUpSide / 4
-	small, back := resized(photo, whole(photo), float64(closeUpSide-2*margin)/float64(max(photo.Bounds().Dx(), photo.Bounds().Dy())))
+	small, back := Resized(photo, whole(photo), float64(closeUpSide-2*margin)/float64(max(photo.Bounds().Dx(), photo.Bounds().Dy())))
 	framed := imaging.Paste(imaging.New(closeUpSide, closeUpSide, color.Black), small, image.Pt(margin, margin))
 	found, err := d.run(framed, want)
 	for _, f := range found {
@@ -126,13 +138,13 @@ func (d *Detector) stepBack(photo image.Image, unsure []align.Detection, want cr
 // addNew adds the faces that no coarser look has found, after a closer look at those that were small.
 func (d *Detector) addNew(found, seen []align.Detection, photo image.Image, scale float64, want criteria) ([]align.Detection, error) {
 	for _, f := range seen {
-		if slices.ContainsFunc(found, func(g align.Detection) bool { return g.Shared(f.Box) > 0.5*min(f.Area(), g.Area()) }) {
+		if isAmong(f, found) {
 			continue
 		}
 		if scale < 1 && f.Side()*scale < preciseSide {
 			const room = 2.2
 			region := f.Around(room).Intersect(whole(photo))
-			closeUp, back := resized(photo, region, min(1, (closeUpSide-2)/(room*f.Side())))
+			closeUp, back := Resized(photo, region, min(1, (closeUpSide-2)/(room*f.Side())))
 			closer, err := d.run(imaging.Paste(imaging.New(closeUpSide, closeUpSide, color.Black), closeUp, image.Point{}), want)
 			if err != nil {
 				return nil, err
@@ -143,9 +155,24 @@ func (d *Detector) addNew(found, seen []align.Detection, photo image.Image, scal
 			}
 			f = closer[same].Moved(back)
 		}
-		if f.Prominence(photo.Bounds()) > 0 {
+		if f.Prominence(photo.Bounds()) > 0 && !isAmong(f, found) {
 			found = append(found, f)
 		}
 	}
 	return found, nil
+}
+
+func isAmong(face align.Detection, found []align.Detection) bool {
+	return slices.ContainsFunc(found, func(f align.Detection) bool { return f.Shared(face.Box) > 0.5*min(face.Area(), f.Area()) })
+}
+
+// FindAgain is a quick Find for a video's next frame. It gives the large upright faces, and those of known that are still near their places.
+func (d *Detector) FindAgain(frame image.Image, known []align.Detection) ([]align.Detection, error) {
+	isCloseUp := func(f align.Detection) bool {
+		return 2*f.Side() > float64(min(frame.Bounds().Dx(), frame.Bounds().Dy()))
+	}
+	if slices.ContainsFunc(known, isCloseUp) { // it may need a step back
+		return d.findUpright(frame, Search{Steady: true})
+	}
+	return d.findUpright(frame, Search{Steady: true, isCoarse: true, known: known})
 }

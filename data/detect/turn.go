@@ -8,6 +8,7 @@ import (
 	"github.com/kovidgoyal/imaging"
 
 	"github.com/gridface/gridface/data/align"
+	"github.com/gridface/gridface/data/media"
 )
 
 // The network also finds faces that lie on their side or head, but gives them the landmarks of an upright face.
@@ -43,7 +44,7 @@ func (d *Detector) bestTurn(photo image.Image, search Search, enough float64) (b
 	}
 	small := photo
 	if longest := max(photo.Bounds().Dx(), photo.Bounds().Dy()); longest > side {
-		small, _ = resized(photo, whole(photo), float64(side)/float64(longest))
+		small, _ = Resized(photo, whole(photo), float64(side)/float64(longest))
 	}
 	for quarters := 1; quarters < 4; quarters++ {
 		turnedPhoto, _ := turned(small, quarters)
@@ -69,6 +70,7 @@ func bestScore(found []align.Detection) (best float64) {
 // turned returns a photo after one to three quarter turns to the left, and the map back to the photo.
 func turned(photo image.Image, quarters int) (image.Image, align.Similarity) {
 	right, bottom := float64(photo.Bounds().Dx()-1), float64(photo.Bounds().Dy()-1)
+	photo = media.Whole(photo)
 	switch quarters {
 	case 1:
 		return imaging.Rotate90(photo), align.Similarity{Scale: 1i, Shift: complex(right, 0)}

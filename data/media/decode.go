@@ -23,7 +23,7 @@ const (
 )
 
 // Use is lent an upright picture, and the bytes that it came from. It must keep neither, and must not wait for
-// another picture of more than 512×512 pixels or for a video: the budget is held until it returns.
+// another picture of more than 512×512 pixels or for a video: the budget is held until it returns. It reads pixels through Reduced or Whole.
 type Use func(picture image.Image, content []byte) error
 
 // WithFile decodes a file for use, once the process's budget has room. Errors lack the path, which callers put first.
@@ -51,6 +51,9 @@ func WithContent(content []byte, use Use) error {
 		return err
 	}
 	return decodedPixels.spend(context.Background(), int64(encoded.Size.X*encoded.Size.Y), func() error {
+		if large := newReducible(encoded); large != nil {
+			return use(large, content)
+		}
 		picture, err := encoded.Decode()
 		if err != nil {
 			return err
@@ -84,7 +87,7 @@ func withoutPath(err error) error {
 // Decode returns the upright picture to keep, outside the budget.
 func Decode(content []byte) (kept image.Image, err error) {
 	err = WithContent(content, func(picture image.Image, _ []byte) error {
-		kept = picture
+		kept = Whole(picture)
 		return nil
 	})
 	return kept, err

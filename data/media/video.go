@@ -100,8 +100,11 @@ func (v *video) visitFrames(frames *bufio.Reader, size image.Point) error {
 	}
 }
 
+// frameHeader is PPM's.
+const frameHeader = "P6\n%d %d\n255\n"
+
 func nextFrameSize(frames *bufio.Reader) (size image.Point, err error) {
-	if _, err := fmt.Fscanf(frames, "P6\n%d %d\n255\n", &size.X, &size.Y); err != nil {
+	if _, err := fmt.Fscanf(frames, frameHeader, &size.X, &size.Y); err != nil {
 		return size, fmt.Errorf("ffmpeg's output is not a frame: %w", err)
 	}
 	return size, checkSize(size)

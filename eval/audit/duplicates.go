@@ -3,12 +3,14 @@ package audit
 import (
 	"context"
 	"image"
+	"math"
 	"slices"
 
 	"github.com/kovidgoyal/imaging"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/gridface/gridface/data"
+	"github.com/gridface/gridface/data/media"
 	"github.com/gridface/gridface/eval"
 )
 
@@ -55,6 +57,7 @@ func thumbnail(photo data.Photo) []byte {
 	const side = 48
 	pixels := make([]byte, 3*side*side)
 	_ = photo.WithPicture(func(picture image.Image, _ []byte) error {
+		picture, _ = media.Reduced(picture, math.MaxUint8)
 		copy(pixels, imaging.AsRGBData8(imaging.Resize(picture, side, side, imaging.Linear)))
 		return nil
 	})

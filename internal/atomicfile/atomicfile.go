@@ -34,16 +34,31 @@ func CheckFree(path string, force bool) error {
 
 // Write makes path hold what write produces, whole or not at all. The file, and any folder made for it, is private to its owner.
 func Write(path string, write func(io.Writer) error) error {
+	return replace(path, PrivateFile, PrivateFolder, buffered(write))
+}
+
+// WriteSeeking is Write for a format that goes back to its header.
+func WriteSeeking(path string, write func(*os.File) error) error {
 	return replace(path, PrivateFile, PrivateFolder, write)
+}
+
+func buffered(write func(io.Writer) error) func(*os.File) error {
+	return func(file *os.File) error {
+		buffer := bufio.NewWriterSize(file, 1<<16)
+		if err := write(buffer); err != nil {
+			return err
+		}
+		return buffer.Flush()
+	}
 }
 
 // WriteShareable is Write for a file that is made to be passed on. The umask sets its mode, unless it replaces a file.
 func WriteShareable(path string, write func(io.Writer) error) error {
 	replaced, err := os.Stat(path)
 	if err != nil {
-		return replace(path, 0o666, 0o777, write)
+		return replace(path, 0o666, 0o777, buffered(write))
 	}
-	if err := replace(path, replaced.Mode().Perm(), 0o777, write); err != nil {
+	if err := replace(path, replaced.Mode().Perm(), 0o777, buffered(write)); err != nil {
 		return err
 	}
 	_ = os.Chmod(path, replaced.Mode().Perm()) // past the umask, where the file system has modes
@@ -61,7 +76,7 @@ func Bytes(content []byte) func(io.Writer) error {
 	}
 }
 
-func replace(path string, fileMode, folderMode fs.FileMode, write func(io.Writer) error) (err error) {
+func replace(path string, fileMode, folderMode fs.FileMode, write func(*os.File) error) (err error) {
 	defer func() {
 		if _, fromDisk := errors.AsType[*fs.PathError](err); fromDisk {
 			err = fmt.Errorf("writing %s: %w", path, err)
@@ -77,11 +92,7 @@ func replace(path string, fileMode, folderMode fs.FileMode, write func(io.Writer
 		return err
 	}
 	defer file.discard()
-	buffer := bufio.NewWriterSize(file, 1<<16)
-	if err := write(buffer); err != nil {
-		return err
-	}
-	if err := buffer.Flush(); err != nil {
+	if err := write(file.File); err != nil {
 		return err
 	}
 	return file.become(path)

@@ -15,6 +15,7 @@ import (
 	"github.com/gridface/gridface/data/align"
 	"github.com/gridface/gridface/data/detect"
 	"github.com/gridface/gridface/data/load"
+	"github.com/gridface/gridface/data/track"
 	"github.com/gridface/gridface/internal/quality"
 	"github.com/gridface/gridface/model"
 )
@@ -59,9 +60,26 @@ func (j *Judge) Compare(a, b Evidence) (score, threshold float64) {
 // Subject is a face of a photo, a track of a video, or a folder. Its Err is nil, or says why it is too poor to judge.
 type Subject struct {
 	Embedding
-	Box     *align.Box  // of a detected face, or at the start of a track
-	Seconds *[2]float64 // when a track starts and ends
-	Among   int         // how many faces or tracks it was the main one of, if several
+	Place
+	Among int // how many faces or tracks it was the main one of, if several
+}
+
+// Place is where and when a face is.
+type Place struct {
+	Box       *align.Box       `json:"box,omitempty"`   // of a detected face, or at the start of a track
+	Times     []track.Span     `json:"times,omitempty"` // when a video shows the person
+	Sightings []track.Sighting `json:"-"`
+}
+
+func placeOf(face *align.Face) (place Place) {
+	if face.Detected != nil {
+		place.Box = &face.Detected.Box
+	}
+	return place
+}
+
+func (v Videos) placeOf(t videoTrack) Place {
+	return Place{Box: &t.Sightings[0].Box, Times: track.Spans(t.Sightings, v.Settings.FPS), Sightings: t.Sightings}
 }
 
 // InPicture gives the main face of a picture in memory, or all its faces.
@@ -113,9 +131,7 @@ func (j *Judge) ofFaces(ctx context.Context, faces []*align.Face) (subjects []Su
 		face := embedding.Set.Photos[0].Face
 		subject, err := subjectOf(embedding)
 		subject.Among = face.Among
-		if face.Detected != nil {
-			subject.Box = &face.Detected.Box
-		}
+		subject.Place = placeOf(face)
 		subjects = append(subjects, subject)
 		return err
 	})
@@ -148,34 +164,36 @@ func (j *Judge) ofFolder(ctx context.Context, files data.Set) (Subject, error) {
 }
 
 func (j *Judge) ofMainTrack(ctx context.Context, video data.Photo) (Subject, error) {
-	track, tracks, err := j.Videos.mainTrack(ctx, video)
+	main, among, err := j.Videos.mainTrack(ctx, video)
 	if err != nil {
 		return Subject{}, err
 	}
-	subject, err := j.ofTrack(ctx, track)
-	if tracks > 1 {
-		subject.Among = tracks
+	subject, err := j.ofTrack(ctx, main)
+	if among > 1 {
+		subject.Among = among
 	}
 	return subject, err
 }
 
-func (j *Judge) ofAllTracks(ctx context.Context, video data.Photo) (subjects []Subject, err error) {
-	err = j.Videos.eachTrack(ctx, video, func(track videoTrack) error {
-		subject, err := j.ofTrack(ctx, track)
-		subjects = append(subjects, subject)
-		return err
-	})
-	slices.SortStableFunc(subjects, func(a, b Subject) int { return cmp.Compare(a.Seconds[0], b.Seconds[0]) })
-	return subjects, err
+func (j *Judge) ofAllTracks(ctx context.Context, video data.Photo) ([]Subject, error) {
+	people, err := j.Videos.peopleIn(ctx, video)
+	if err != nil {
+		return nil, err
+	}
+	subjects := make([]Subject, len(people))
+	for i, person := range people {
+		if subjects[i], err = j.ofTrack(ctx, person); err != nil {
+			return nil, err
+		}
+	}
+	return subjects, nil
 }
 
-func (j *Judge) ofTrack(ctx context.Context, track videoTrack) (Subject, error) {
-	embedding, err := j.embedSet(ctx, data.Set{Photos: track.photos})
+func (j *Judge) ofTrack(ctx context.Context, person videoTrack) (Subject, error) {
+	embedding, err := j.embedSet(ctx, person.set)
 	subject, unusable := subjectOf(embedding)
-	subject.Set = data.Set{} // a long video has too many frames to keep
-	subject.Skipped = nil    // any video has some poor frames, and they are not the user's files
-	subject.Box = &track.Box
-	subject.Seconds = &[2]float64{track.Start, track.End}
+	subject.Skipped = nil // any video has some poor frames, and they are not the user's files
+	subject.Place = j.Videos.placeOf(person)
 	return subject, cmp.Or(err, unusable)
 }
 

@@ -1,23 +1,27 @@
 package embed
 
 import (
+	"bufio"
 	"encoding/binary"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gridface/gridface/internal/atomicfile"
 )
 
 // rowWriter writes the embedding of one set after another. It is also given the sets that have none.
-type rowWriter func(Embedding) error
+type rowWriter func(Embedding, Place) error
 
-// format starts a file of so many vectors of a size.
-type format func(w io.Writer, sets, size int) (rowWriter, error)
+// format starts a file of vectors of a size.
+type format func(w io.Writer, size int) (rowWriter, error)
 
 var formats = map[string]format{".npy": npyOutput, ".csv": csvOutput, ".jsonl": jsonOutput}
 
@@ -42,12 +46,40 @@ func OutputFor(path string, withWeights bool) (Output, error) {
 	return Output{path: path, begin: begin, isArray: ending == ".npy", withWeights: withWeights}, nil
 }
 
-// npyOutput streams its rows, which the libraries cannot. They have no names, so a failed set keeps its place as NaN.
-func npyOutput(w io.Writer, sets, size int) (rowWriter, error) {
+// write makes the file of the rows that fill gives, whole or not at all.
+func (o Output) write(size int, fill func(rowWriter) error) error {
+	return atomicfile.WriteSeeking(o.path, func(file *os.File) error {
+		buffer := bufio.NewWriterSize(file, 1<<16)
+		writeRow, err := o.begin(buffer, size)
+		if err != nil {
+			return err
+		}
+		rows := 0
+		err = fill(func(e Embedding, place Place) error {
+			rows++
+			return writeRow(e, place)
+		})
+		if err != nil {
+			return err
+		}
+		if err := buffer.Flush(); err != nil || !o.isArray {
+			return err
+		}
+		_, err = file.WriteAt(npyHeader(rows, size), 0)
+		return err
+	})
+}
+
+func npyHeader(rows, size int) []byte {
 	const headerSize = 118 // after ten bytes, so that the data is aligned
-	header := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d), }", sets, size)
-	_, err := fmt.Fprintf(w, "\x93NUMPY\x01\x00%c\x00%-*s\n", headerSize, headerSize-1, header)
-	return func(e Embedding) error {
+	header := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d), }", rows, size)
+	return fmt.Appendf(nil, "\x93NUMPY\x01\x00%c\x00%-*s\n", headerSize, headerSize-1, header)
+}
+
+// npyOutput streams its rows, which the libraries cannot. They have no names, so a failed set keeps its place as NaN.
+func npyOutput(w io.Writer, size int) (rowWriter, error) {
+	_, err := w.Write(npyHeader(0, size))
+	return func(e Embedding, _ Place) error {
 		if e.Vector == nil {
 			e.Vector = slices.Repeat([]float32{float32(math.NaN())}, size)
 		}
@@ -63,7 +95,7 @@ func AsText(name string) string {
 	return name
 }
 
-func csvOutput(w io.Writer, _, size int) (rowWriter, error) {
+func csvOutput(w io.Writer, size int) (rowWriter, error) {
 	write := func(first string, cell func(i int) string) error {
 		row := []string{first}
 		for i := range size {
@@ -71,7 +103,7 @@ func csvOutput(w io.Writer, _, size int) (rowWriter, error) {
 		}
 		return csv.NewWriter(w).WriteAll([][]string{row})
 	}
-	return func(e Embedding) error {
+	return func(e Embedding, _ Place) error {
 		if e.Vector == nil {
 			return nil
 		}
@@ -79,20 +111,21 @@ func csvOutput(w io.Writer, _, size int) (rowWriter, error) {
 	}, write("path", func(i int) string { return fmt.Sprint("e", i) })
 }
 
-func jsonOutput(w io.Writer, _, _ int) (rowWriter, error) {
+func jsonOutput(w io.Writer, _ int) (rowWriter, error) {
 	type frame struct {
 		Path   string  `json:"path"`
 		Weight float32 `json:"weight"`
 	}
-	return func(e Embedding) error {
+	return func(e Embedding, place Place) error {
 		if e.Vector == nil {
 			return nil
 		}
 		line := struct {
-			Path      string    `json:"path"`
+			Path string `json:"path"`
+			Place
 			Embedding []float32 `json:"embedding"`
 			Frames    []frame   `json:"frames,omitempty"`
-		}{Path: e.Set.Name, Embedding: e.Vector}
+		}{Path: e.Set.Name, Place: place, Embedding: e.Vector}
 		for i, position := range e.Used {
 			line.Frames = append(line.Frames, frame{e.Set.Photos[position].Path, e.Weights[i]})
 		}

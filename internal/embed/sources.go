@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/gridface/gridface/data"
-	"github.com/gridface/gridface/data/detect"
+	"github.com/gridface/gridface/data/track"
 	"github.com/gridface/gridface/internal/fault"
 )
 
@@ -61,14 +61,11 @@ func SourceOf(photo data.Photo) string {
 }
 
 // framesOf gives a track's frames as photos, whose paths SourceOf knows.
-func framesOf(video data.Photo, track detect.Track) []data.Photo {
-	photos := make([]data.Photo, len(track.Frames))
-	for i, frame := range track.Frames {
+func framesOf(trackName, videoName string, frames []track.Frame) []data.Photo {
+	photos := make([]data.Photo, len(frames))
+	for i, frame := range frames {
 		name := fmt.Sprintf("/%06d", frame.Index)
-		photos[i] = data.Photo{
-			Path: fmt.Sprintf("%s#%d%s", video.Path, track.Number, name), Name: video.Name + name,
-			Content: frame.JPEG, Landmarks: &frame.Landmarks,
-		}
+		photos[i] = data.Photo{Path: trackName + name, Name: videoName + name, Content: frame.JPEG, Landmarks: &frame.Landmarks}
 	}
 	return photos
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"image/jpeg"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -152,7 +150,7 @@ func (j Job) crop(ctx context.Context, s source) (entry, error) {
 		pixels := make([]byte, Crop.Bytes())
 		face.Render(align.View{}, pixels)
 		crop := written{filename.Name(cropName(frame.Name)), face.LandmarksIn(align.View{}).Pairs()}
-		if err := writeJPEG(crop.path(j.Out), media.ToImage(pixels, Crop.Width, Crop.Height)); err != nil {
+		if err := media.WriteJPEG(crop.path(j.Out), media.ToImage(pixels, Crop.Width, Crop.Height)); err != nil {
 			return e, err
 		}
 		e.Crops = append(e.Crops, crop)
@@ -161,10 +159,6 @@ func (j Job) crop(ctx context.Context, s source) (entry, error) {
 		e.Skipped = skipped[0].Error()
 	}
 	return e, nil
-}
-
-func writeJPEG(path string, picture image.Image) error {
-	return atomicfile.Write(path, func(w io.Writer) error { return jpeg.Encode(w, picture, &jpeg.Options{Quality: 95}) })
 }
 
 // summarise counts this job's sources, and writes the files beside the crops, which cover those of earlier inputs too.
@@ -202,5 +196,5 @@ func (j Job) summarise(sources []source, done map[string]entry, result *Result) 
 			return fault.Unreadable{Path: crop.Path, Cause: err}
 		}
 	}
-	return errors.Join(data.WriteLandmarks(filepath.Join(j.Out, LandmarksName), crops), writeJPEG(filepath.Join(j.Out, SheetName), picture.Sheet(shown)))
+	return errors.Join(data.WriteLandmarks(filepath.Join(j.Out, LandmarksName), crops), media.WriteJPEG(filepath.Join(j.Out, SheetName), picture.Sheet(shown)))
 }

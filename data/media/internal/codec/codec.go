@@ -20,7 +20,7 @@ type format struct {
 }
 
 var formats = []format{
-	{startsWith("\xff\xd8\xff"), jpegSize, decodeJPEG},
+	{startsWith(jpegMark), jpegSize, decodeJPEG},
 	{startsWith("\x89PNG"), pngSize, decodePNG},
 	{isWebP, webpSize, decodeWebP},
 	{startsWith("GIF87a", "GIF89a"), gifSize, decodeGIF},

@@ -15,6 +15,8 @@ import (
 // maxMissing is the share of a JPEG's picture that may be lost. In a face crop, that is less than what lies below the mouth.
 const maxMissing = 0.15
 
+const jpegMark = "\xff\xd8\xff"
+
 type jpegHeader struct {
 	size         image.Point
 	turn         orientation
@@ -83,6 +85,32 @@ func decodeJPEG(content []byte) (image.Image, orientation, error) {
 		return nil, 0, fmt.Errorf("%.0f%% of its picture is missing", 100*missing)
 	}
 	return salvaged, header.turn, nil
+}
+
+// Reduced decodes a flawless JPEG at 1/factor of its size, which is 1, 2, 4 or 8, and gives its full upright size.
+// The picture is nil for any other file.
+func (e Encoded) Reduced(factor int) (_ image.Image, full image.Point) {
+	if !HasAt(e.content, 0, jpegMark) {
+		return nil, full
+	}
+	header, err := readJPEGHeader(e.content)
+	if err != nil {
+		return nil, full
+	}
+	stored := turbojpeg.Decode(bytes.TrimRight(e.content, "\x00"), header.size.Add(image.Pt(factor-1, factor-1)).Div(factor))
+	if stored == nil {
+		return nil, full
+	}
+	// A last, partial block would shift the picture if it came first.
+	whole := stored.SubImage(image.Rectangle{Max: header.size.Div(factor)})
+	if whole.Bounds().Empty() {
+		return nil, full
+	}
+	full = header.size
+	if header.turn.swapsSides() {
+		full = image.Pt(full.Y, full.X)
+	}
+	return header.turn.upright(whole), full
 }
 
 func missingShare(salvaged *image.NRGBA) float64 {

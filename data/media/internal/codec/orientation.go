@@ -24,6 +24,8 @@ func (o orientation) upright(stored image.Image) image.Image {
 	return stored
 }
 
+func (o orientation) swapsSides() bool { return o >= 5 && o <= 8 }
+
 const exifMark = "Exif\x00\x00"
 
 func exifOrientation(exif []byte) orientation {
