@@ -2,7 +2,7 @@
 # Later sources win: this file, --recipe, --config FILE, GRIDFACE_* (as GRIDFACE_TRAIN_STEPS), --set key=value.
 
 seed: 0          # fixes the initial weights and every batch
-precision: auto  # fp32, bf16, or auto: bf16 where the hardware has instructions for it. int8 embeds on CPUs
+precision: auto  # fp32, bf16, or auto: bf16 where the hardware has instructions for it. fp16 is for older GPUs; int8 embeds on CPUs
 threads: 0       # CPU threads for one operator; 0 for one a core
 pinned: true     # copy to a GPU through pinned memory, so that the host does not wait
 kernels: false   # on a GPU, use our own kernels for batch norm and pooling. They have run only on simulated GPUs
@@ -116,6 +116,8 @@ sets:
   folders: 1            # how often a set is a sub-folder of frames, where a person has one,
   photos: 0.25          # some of a person's photos,
   clips: 0.75           # or a clip simulated from one photo, with jitter, blur, occlusion and noise
+  disguise: 0           # the share of a folder's or a person's photos that get a mask or glasses
+  strays: 0             # the share of the cached sets in which up to a third of the frames are someone else's
   cached_frames: 100000 # at most this many are embedded once for the stages that leave the backbone alone
 
 validation:

@@ -4,7 +4,7 @@ package config
 // Settings is config.yaml.
 type Settings struct {
 	Seed      uint64 `json:"seed"`
-	Precision string `json:"precision" validate:"oneof=auto fp32 bf16 int8"`
+	Precision string `json:"precision" validate:"oneof=auto fp32 bf16 fp16 int8"`
 	Threads   int    `json:"threads" validate:"min=0,max=1024"`
 	Pinned    bool   `json:"pinned"`
 	Kernels   bool   `json:"kernels"`
@@ -151,6 +151,8 @@ type Sets struct {
 	Folders      float64 `json:"folders" validate:"min=0"`
 	Photos       float64 `json:"photos" validate:"min=0"`
 	Clips        float64 `json:"clips" validate:"min=0"`
+	Disguise     float64 `json:"disguise" validate:"min=0,max=1"`
+	Strays       float64 `json:"strays" validate:"min=0,max=1"`
 	CachedFrames int     `json:"cached_frames" validate:"min=1"`
 }
 

@@ -214,3 +214,14 @@ func TestAGalleryOfVersion1IsSearchedMoreStrictly(t *testing.T) {
 		t.Errorf("the threshold is %v, as for one photo", identity.Threshold)
 	}
 }
+
+func TestEachPersonWhoWalksPastIsOneSubject(t *testing.T) {
+	r := public(t)
+	testkit.FFmpeg(t, "-version")
+	people := testkit.Must(r.EmbedAllInFile(t.Context(), testkit.Data(t, "videos/walking.mp4")))
+	// The woman in front crosses most of the picture, and hides two others on her way.
+	crosses := func(s face.Subject) bool { return s.Sightings[len(s.Sightings)-1].Box.X-s.Box.X > 900 }
+	if len(people) < 7 || len(people) > 12 || !slices.ContainsFunc(people, crosses) {
+		t.Errorf("there are %d people", len(people))
+	}
+}

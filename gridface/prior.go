@@ -57,7 +57,7 @@ func (p *Prior) DenoisingLoss(s *tensor.Scope, faces tensor.Tensor) tensor.Tenso
 func (p *Prior) Loss(s *tensor.Scope, faces tensor.Tensor) tensor.Tensor {
 	return s.Nested(func(s *tensor.Scope) tensor.Tensor {
 		y := faces.Over(s, 255)
-		denoised := s.With(tensor.Inference.WithMixed(s.Mode().Mixed), func(s *tensor.Scope) tensor.Tensor {
+		denoised := s.With(tensor.Mode{Mixed: s.Mode().Mixed, Half: s.Mode().Half}, func(s *tensor.Scope) tensor.Tensor {
 			return p.Denoise(s, y)
 		})
 		return y.Sub(s, denoised).Square(s).Mean(s).Over(s, 2*p.sigma*p.sigma)

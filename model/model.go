@@ -38,6 +38,7 @@ type Card struct {
 type Runtime struct {
 	Device tensor.Device
 	Mixed  bool
+	Half   bool // mixed precision is fp16, on a GPU
 	Int8   bool // for the backbone, in inference
 	Graphs bool // on a GPU
 }
@@ -58,25 +59,33 @@ func NewRuntime(device string, settings *config.Settings) (Runtime, error) {
 	tensor.UseGPUKernels(settings.Kernels)
 	on := Runtime{
 		Device: opened,
-		Mixed:  settings.Precision == "bf16" || settings.Precision == "auto" && opened.GainsFromBF16(),
+		Mixed:  settings.Precision == "bf16" || settings.Precision == "fp16" || settings.Precision == "auto" && opened.GainsFromBF16(),
+		Half:   settings.Precision == "fp16",
 		Int8:   settings.Precision == "int8",
 		Graphs: settings.Graphs,
 	}
 	if on.Int8 && opened != tensor.CPU {
 		return Runtime{}, errors.New("precision int8 is for CPUs: add --device cpu, or set precision=auto")
 	}
+	if on.Half && opened == tensor.CPU {
+		return Runtime{}, errors.New("precision fp16 is for GPUs: set precision=auto")
+	}
 	return on, nil
 }
 
 // Run opens a scope on the runtime's device and in its precision.
 func (r Runtime) Run(mode tensor.Mode, body func(*tensor.Scope)) error {
+	mode.Half = r.Half
 	return tensor.Run(r.Device, mode.WithMixed(r.Mixed), body)
 }
 
 func (r Runtime) String() string {
-	if r.Mixed {
+	switch {
+	case r.Half:
+		return r.Device.String() + " in fp16"
+	case r.Mixed:
 		return r.Device.String() + " in bf16"
-	} else if r.Int8 {
+	case r.Int8:
 		return r.Device.String() + " in int8"
 	}
 	return r.Device.String() + " in fp32"

@@ -3,6 +3,7 @@ package tensor
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -123,6 +124,14 @@ func ComputeAlone() {
 // KeepFreedMemory makes the process reuse freed memory instead of returning it to the kernel, which would
 // have to zero it again on every step. It changes malloc for the whole process, so only a main package calls it.
 func KeepFreedMemory() { shim.KeepFreedMemory() }
+
+// SpinBriefly makes idle threads sleep soon, so that they do not keep a busy machine's cores from those with work.
+// It changes the whole process, so only a main package calls it. The user's own choice stands.
+func SpinBriefly() {
+	if os.Getenv("OMP_WAIT_POLICY") == "" && os.Getenv("KMP_BLOCKTIME") == "" {
+		shim.SpinBriefly()
+	}
+}
 
 // Allocated is how many more bytes of host memory LibTorch holds after work than before, up to 2 GiB.
 func Allocated(work func()) int {

@@ -46,7 +46,9 @@ func NewFrozenConv(s *Scope, weight, bias Tensor, c Conv, a Activation) *FrozenC
 		must(err)
 		return &FrozenConv{fused: conv}
 	}
-	if s.mode.Mixed {
+	if s.mode.Mixed && s.mode.Half {
+		weight = weight.To(s, Float16)
+	} else if s.mode.Mixed {
 		weight = weight.To(s, BFloat16)
 	}
 	if a.Slopes.Defined() {

@@ -20,7 +20,7 @@ func (s *Scope) Plainly(body func(*Scope) Tensor) Tensor {
 
 // Fuses reports whether the scope may use fused operators.
 func (s *Scope) Fuses() bool {
-	return !s.tracing && !s.plain && (s.device == CPU || s.device.hasKernels())
+	return !s.tracing && !s.plain && (s.device == CPU || !s.mode.Half && s.device.hasKernels())
 }
 
 func (s *Scope) fusesOnCPU() bool { return s.device == CPU && s.Fuses() }

@@ -22,6 +22,7 @@ type Mode struct {
 	Training  bool // batch statistics and dropout
 	Gradients bool
 	Mixed     bool // bf16 for convolutions and matrix products
+	Half      bool // with Mixed on a GPU, fp16 in place of bf16
 	Int8      bool // int8 for the larger convolutions, in inference on a CPU
 }
 
@@ -95,6 +96,7 @@ func (s *Scope) In(mode Mode, body func(*Scope)) {
 			Gradients:    mode.Gradients,
 			CPUAutocast:  mode.Mixed && s.device == CPU,
 			CUDAAutocast: mode.Mixed && s.device != CPU,
+			Half:         mode.Half,
 		}))
 	}
 	if mode.Training {

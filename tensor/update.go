@@ -66,6 +66,11 @@ func ClipNorm(s *Scope, gradients []Tensor, limit float64) {
 	must(shim.ClipNorm(pointers(gradients), limit))
 }
 
+// JointNorm is the length of all the tensors as one vector.
+func JointNorm(s *Scope, tensors []Tensor) Tensor {
+	return s.shimOp(func() (shim.Handle, error) { return shim.JointNorm(pointers(tensors)) })
+}
+
 func (s *Scope) beginUpdate(weights []Tensor, states ...[]Tensor) {
 	s.checkLengths(weights, states...)
 	generation.Add(1)

@@ -2,9 +2,11 @@ package train
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/gridface/gridface/internal/cluster"
+	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/tensor"
 )
 
@@ -112,4 +114,13 @@ func (b *batch) addSet(frames [][]float32, picks []int, label int) {
 	b.labels = append(b.labels, label)
 	b.lengths = append(b.lengths, len(picks))
 	b.images += len(picks)
+}
+
+// addStrays puts some frames of another set in place of up to a third of the last set's, as a tracker or a user might.
+func (b *batch) addStrays(frames [][]float32, random *rand.Rand) {
+	length := b.lengths[len(b.lengths)-1]
+	last := b.features[len(b.features)-length:]
+	for _, i := range seeded.Choose(random, length, min(1+random.IntN(max(length/3, 1)), length/3)) {
+		last[i] = frames[random.IntN(len(frames))]
+	}
 }

@@ -133,6 +133,9 @@ func cachedSetBatches(ctx context.Context, f feeder) (feed, error) {
 			for set := 2 * pair; set < 2*pair+2; set++ {
 				length := c.MinFrames + random.Int()%(c.MaxFrames-c.MinFrames+1)
 				b.addSet(sets[set], seeded.Choose(random, len(sets[set]), length), pool.Labels[set])
+				if c.Strays > 0 && random.Float64() < c.Strays {
+					b.addStrays(sets[random.IntN(len(sets))], random)
+				}
 			}
 		}
 		return b.slice(f.group.Share(len(b.labels)))

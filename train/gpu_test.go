@@ -189,3 +189,32 @@ func TestARunMovesBetweenAGPUAndACPU(t *testing.T) {
 		}
 	}
 }
+
+func TestFloat16FindsItsScaleAndThenMovesAsFloat32Does(t *testing.T) {
+	tensortest.NeedGPU(t)
+	const set = fewImages + "backbone.dropout=0 train.optimizer=sgd train.freeze=statistics train.weight_decay=0"
+	half := newStepper(t, "small", "backbone", set, model.Runtime{Device: tensortest.Device, Mixed: true, Half: true})
+	start := half.values(t)
+	for skipped := 0; ; skipped++ {
+		half.taken = 0
+		if half.take(t, 1); !maps.EqualFunc(half.values(t), start, slices.Equal) {
+			t.Logf("%d steps overflowed", skipped)
+			break
+		} else if skipped == 30 {
+			t.Fatal("no step is taken")
+		}
+	}
+	full := newStepper(t, "small", "backbone", set, model.Runtime{Device: tensortest.Device})
+	full.take(t, 1)
+	var moved, apart float64
+	got := half.values(t)
+	for name, values := range full.values(t) {
+		for i, value := range values {
+			moved += math.Pow(float64(value-start[name][i]), 2)
+			apart += math.Pow(float64(value-got[name][i]), 2)
+		}
+	}
+	if !(apart < 0.04*moved) {
+		t.Errorf("moved by %.2g, and %.2g apart", math.Sqrt(moved), math.Sqrt(apart))
+	}
+}

@@ -32,6 +32,7 @@ type learner struct {
 
 	head        head
 	optimizer   *optim.Optimizer
+	scaler      *optim.Scaler   // nil but in fp16
 	reducer     *tensor.Reducer // nil for a process on its own
 	graphs      *tensor.Graphs  // nil where steps are not replayed
 	meter       meter
@@ -40,7 +41,9 @@ type learner struct {
 
 func newLearner(n *networks, settings *config.Settings, group *cluster.Group, lesson lesson) (*learner, error) {
 	l := &learner{networks: n, settings: settings, group: group, stage: lesson.stage, fromScratch: lesson.fromScratch, head: head{group: group}}
-	if group == nil { // a graph cannot hold the exchange of gradients
+	if n.model.Half {
+		l.scaler = optim.NewScaler()
+	} else if group == nil { // a graph can hold neither a changing scale nor the exchange of gradients
 		l.graphs = n.model.NewGraphs()
 	}
 	err := n.model.Run(tensor.Inference, func(s *tensor.Scope) {

@@ -16,7 +16,7 @@ import (
 // It returns the checkpoint to continue from, or nil.
 func (t *trainer) prepare(ctx context.Context) (*model.File, error) {
 	if t.job.Settings.Precision == "int8" {
-		return nil, errors.New("precision int8 is only for embedding: train with auto, fp32 or bf16")
+		return nil, errors.New("precision int8 is only for embedding: train with auto, fp32, bf16 or fp16")
 	}
 	if t.job.Base != nil {
 		t.state.Base = t.job.Base.Checksum()

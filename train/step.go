@@ -12,7 +12,7 @@ const frozenStatistics = "statistics"
 
 // step learns from this process's part of a batch. Its randomness depends only on the seed and the step, so a run
 // can resume exactly. Every loss here is a part, and the parts of all processes and chunks add up to the batch's.
-// Nothing in it waits for a GPU.
+// Nothing in it waits for a GPU, but in fp16.
 func (l *learner) step(b batch, step int, rate float64) error {
 	mode := tensor.Training
 	mode.Training = !slices.Contains(l.settings.Train.Freeze, frozenStatistics)
@@ -29,7 +29,9 @@ func (l *learner) step(b batch, step int, rate float64) error {
 		} else {
 			directions = l.directionsInChunks(s, b, chunks, step)
 		}
-		l.optimizer.Step(s, directions, step, rate)
+		if directions != nil {
+			l.optimizer.Step(s, directions, step, rate)
+		}
 		l.meter.steps++
 	})
 	return explainMemory(err, chunks[0].images)
@@ -54,8 +56,8 @@ func (l *learner) directionsAtOnce(s *tensor.Scope, b batch, step int) (directio
 		l.meter.add(s, l.figureNames, out.figures)
 		gradients := b.rowsOf(s, l.recognitionGradients(s, out.features, b, step))
 		directions = pass.Segment(s, []tensor.Tensor{gradients}, func(s *tensor.Scope, in []tensor.Tensor) []tensor.Tensor {
-			l.reducer.Backward(s, out.lossWith(s, in[0]))
-			return l.optimizer.Directions(s)
+			l.reducer.Backward(s, l.scaler.Scaled(s, out.lossWith(s, in[0])))
+			return l.scaler.Directions(s, l.optimizer)
 		})
 	})
 	return directions
@@ -82,7 +84,7 @@ func (l *learner) directionsInChunks(s *tensor.Scope, b batch, chunks []batch, s
 		s.In(s.Mode(), func(s *tensor.Scope) {
 			out := forward(s, chunk)
 			l.meter.add(s, l.figureNames, out.figures)
-			loss := out.lossWith(s, chunk.rowsOf(s, gradients))
+			loss := l.scaler.Scaled(s, out.lossWith(s, chunk.rowsOf(s, gradients)))
 			if i < len(chunks)-1 {
 				loss.Backward(s)
 			} else {
@@ -90,7 +92,7 @@ func (l *learner) directionsInChunks(s *tensor.Scope, b batch, chunks []batch, s
 			}
 		})
 	}
-	return l.optimizer.Directions(s)
+	return l.scaler.Directions(s, l.optimizer)
 }
 
 func (l *learner) seed(s *tensor.Scope, chunk batch, step int) {

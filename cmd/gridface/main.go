@@ -32,6 +32,7 @@ func init() { runtime.LockOSThread() }
 
 func main() {
 	tensor.KeepFreedMemory()
+	tensor.SpinBriefly()
 	load.TuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once

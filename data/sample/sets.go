@@ -54,7 +54,11 @@ func (m SetMaker) addPhotos(plan *Plan, random *rand.Rand, photos []data.Photo, 
 	view := align.Augmented(random, m.Crop, m.Augment)
 	for _, i := range picks {
 		view.Misalignment = align.Misalign(random, m.Crop, m.Augment.LandmarkNoise*random.Float64())
-		plan.Shots = append(plan.Shots, data.Shot{Photo: &photos[i], View: view})
+		shot := data.Shot{Photo: &photos[i], View: view}
+		if m.Disguise > 0 && random.Float64() < m.Disguise {
+			shot.View.Look.Cover = align.Disguise(random, m.Crop)
+		}
+		plan.Shots = append(plan.Shots, shot)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/gridface/gridface/data/detect"
 )
 
-// search finds the faces of one frame after another. Most frames get only a coarse look, and a close one at the faces
-// that are known. Small new faces are sought every so often.
+// search finds the faces of one frame after another. While a plain face is in sight, or nothing moves, most frames get only
+// a coarse look and a close one at the faces that are known. Small new faces are then sought every so often.
 type search struct {
 	detector *detect.Detector
 	settings config.Video
@@ -20,17 +20,24 @@ type search struct {
 	due      float64 // seconds until the next full search
 }
 
-func (s *search) in(picture image.Image, isCut bool) (_ []align.Detection, err error) {
-	const secondsBetween = 0.6
+// in takes the change of the scene since the last frame.
+func (s *search) in(picture image.Image, change float64) (_ []align.Detection, err error) {
+	const secondsBetween, stillChange = 0.6, 0.3
 	s.due -= 1 / s.settings.FPS
-	if s.due > 1e-6 && !isCut && !slices.ContainsFunc(s.last, isTurned) {
-		s.last, err = s.detector.FindAgain(picture, s.last)
-		return s.last, err
+	isCalm := slices.ContainsFunc(s.last, isPlain) || change < stillChange
+	if s.due > 1e-6 && change <= cutChange && isCalm && !slices.ContainsFunc(s.last, isTurned) {
+		found, err := s.detector.FindAgain(picture, s.last)
+		if err != nil || len(found) >= len(s.last) {
+			s.last = found
+			return found, err
+		}
 	}
 	s.due = secondsBetween
 	s.last, err = s.detector.Find(picture, detect.Search{All: true, Steady: true, MaxSide: s.settings.MaxSide})
 	return s.last, err
 }
+
+func isPlain(face align.Detection) bool { return face.Score >= doubtfulScore }
 
 func isTurned(face align.Detection) bool {
 	return math.Abs(cmplx.Phase(align.Fit(align.ArcFaceTemplate, face.Landmarks).Scale)) > math.Pi/4

@@ -60,12 +60,13 @@ func (t Tracker) Follow(ctx context.Context, path string, visit func(Track) erro
 func (f *following) advance(ctx context.Context, index int, picture image.Image) error {
 	f.frames++
 	scene := thumbnailOf(picture)
-	isCut := f.scene != nil && scene.difference(f.scene) > cutChange
+	change := f.scene.difference(scene) // 0 for the first frame
+	isCut := change > cutChange
 	f.scene = scene
 	if err := f.end(func(t *tracklet) bool { return float64(index-t.last.frame.Index-1) > longestGap*f.Settings.FPS }); err != nil {
 		return err
 	}
-	found, err := f.search.in(picture, isCut)
+	found, err := f.search.in(picture, change)
 	if err != nil {
 		return err
 	}

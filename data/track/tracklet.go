@@ -56,12 +56,15 @@ func (t *tracklet) keep(frame Frame, mostFrames int) {
 	t.keepEach *= 2
 }
 
+// doubtfulScore is the detector's for much that is no face.
+const doubtfulScore = 0.85
+
 // isNoise is true for a doubtful face that was seen once, and for one that stood in for a longer track for a moment.
 // That is nearly always its face behind a hand. It might be someone else's, so it is dropped and not joined.
 func (t *tracklet) isNoise(fps float64) bool {
-	const doubtful, clear, moment = 0.85, 0.9, 1.5
+	const clearScore, moment = 0.9, 1.5
 	seen := len(t.Sightings)
 	score := t.scores / float64(seen)
 	isOutlasted := slices.ContainsFunc(t.rivals, func(rival *tracklet) bool { return len(rival.Sightings) > seen })
-	return seen == 1 && score < doubtful || isOutlasted && float64(seen) <= moment*fps && score < clear
+	return seen == 1 && score < doubtfulScore || isOutlasted && float64(seen) <= moment*fps && score < clearScore
 }

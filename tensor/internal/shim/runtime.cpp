@@ -14,10 +14,12 @@ uintptr_t gf_thread() { return pthread_self(); }
 
 gf_modes gf_swap_modes(gf_modes next) {
   using namespace at::autocast;
-  gf_modes previous{at::GradMode::is_enabled(), is_autocast_enabled(at::kCPU), is_autocast_enabled(at::kCUDA)};
+  gf_modes previous{at::GradMode::is_enabled(), is_autocast_enabled(at::kCPU), is_autocast_enabled(at::kCUDA),
+                    get_autocast_dtype(at::kCUDA) == at::kHalf};
   at::GradMode::set_enabled(next.gradients);
   set_autocast_cache_enabled(false);  // it would serve stale weights after an optimiser step
-  for (auto device : {at::kCPU, at::kCUDA}) set_autocast_dtype(device, at::kBFloat16);
+  set_autocast_dtype(at::kCPU, at::kBFloat16);
+  set_autocast_dtype(at::kCUDA, next.half ? at::kHalf : at::kBFloat16);
   set_autocast_enabled(at::kCPU, next.cpu_autocast);
   set_autocast_enabled(at::kCUDA, next.cuda_autocast);
   return previous;
@@ -37,6 +39,11 @@ int gf_threads() { return at::get_num_threads(); }
 void gf_compute_alone() {
   at::internal::lazy_init_num_threads();
   if (auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"))) set(1);
+}
+
+// LLVM's and Intel's OpenMP spin for 200 ms. GNU's spins for far less, and has no setter.
+void gf_spin_briefly() {
+  if (auto set = reinterpret_cast<void (*)(const char *)>(dlsym(RTLD_DEFAULT, "kmp_set_defaults"))) set("KMP_BLOCKTIME=30us");
 }
 
 void gf_keep_freed_memory() {

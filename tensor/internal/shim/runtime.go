@@ -47,12 +47,12 @@ func flag(on bool) C.int { return C.int(Flag(on)) }
 func Thread() uintptr { return uintptr(C.gf_thread()) }
 
 // Modes are LibTorch's thread-local switches.
-type Modes struct{ Gradients, CPUAutocast, CUDAAutocast bool }
+type Modes struct{ Gradients, CPUAutocast, CUDAAutocast, Half bool }
 
 // SwapModes sets the calling thread's modes and returns the previous ones.
 func SwapModes(m Modes) Modes {
-	old := C.gf_swap_modes(C.gf_modes{flag(m.Gradients), flag(m.CPUAutocast), flag(m.CUDAAutocast)})
-	return Modes{old.gradients != 0, old.cpu_autocast != 0, old.cuda_autocast != 0}
+	old := C.gf_swap_modes(C.gf_modes{flag(m.Gradients), flag(m.CPUAutocast), flag(m.CUDAAutocast), flag(m.Half)})
+	return Modes{old.gradients != 0, old.cpu_autocast != 0, old.cuda_autocast != 0, old.half != 0}
 }
 
 // Seed seeds the generators of all devices.
@@ -100,3 +100,6 @@ func Split(x Handle, axis int, sizes []int64) ([]Handle, error) {
 	parts := make([]Handle, len(sizes))
 	return parts, failure(C.gf_split(x, C.int64_t(axis), (*C.int64_t)(&sizes[0]), C.int(len(sizes)), &parts[0]))
 }
+
+// SpinBriefly shortens the time for which OpenMP's idle threads hold their cores.
+func SpinBriefly() { C.gf_spin_briefly() }

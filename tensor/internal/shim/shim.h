@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 typedef struct {
-  int gradients, cpu_autocast, cuda_autocast;
+  int gradients, cpu_autocast, cuda_autocast, half;
 } gf_modes;
 
 typedef struct {
@@ -24,6 +24,7 @@ char *gf_seed(uint64_t seed);
 char *gf_set_threads(int count);
 int gf_threads(void);
 void gf_compute_alone(void);
+void gf_spin_briefly(void);
 void gf_keep_freed_memory(void);
 unsigned gf_allocated(void);
 char *gf_upload(const void *bytes, int64_t *shape, int axes, int dtype, int device, void **out);
@@ -38,6 +39,7 @@ char *gf_take_gradients(void **weights, int count, void **gradients);
 char *gf_set_gradients(void **weights, void **gradients, int count);
 char *gf_scale_all(void **targets, int count, double factor);
 char *gf_add_all(void **targets, void **sources, int count, double factor);
+char *gf_joint_norm(void **tensors, int count, void **norm);
 char *gf_clip_norm(void **gradients, int count, double limit);
 char *gf_sgd(void **weights, void **velocities, int count, gf_update update);
 char *gf_adamw(void **weights, void **means, void **squares, int count, gf_update update);

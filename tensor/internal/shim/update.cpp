@@ -26,6 +26,8 @@ at::Tensor take_gradient(at::Tensor &weight) {
   return gradient.defined() ? laid_out_like(weight, gradient) : gradient;
 }
 
+at::Tensor joint_norm(const Tensors &all) { return at::stack(at::_foreach_norm(all)).norm(); }
+
 // The weights that have a gradient, each with it and with its optimiser state. The gradients are taken away.
 struct Update {
   Tensors weights, gradients, first, second;
@@ -71,11 +73,14 @@ char *gf_add_all(void **targets, void **sources, int count, double factor) {
   return guarded([&] { at::_foreach_add_(tensors_at(targets, count), tensors_at(sources, count), factor); });
 }
 
+char *gf_joint_norm(void **tensors, int count, void **norm) {
+  return guarded([&] { *norm = new at::Tensor(joint_norm(tensors_at(tensors, count))); });
+}
+
 char *gf_clip_norm(void **gradients, int count, double limit) {
   return guarded([&] {
     const Tensors all = tensors_at(gradients, count);
-    const at::Tensor norm = at::stack(at::_foreach_norm(all)).norm();
-    at::_foreach_mul_(all, (limit / (norm + 1e-6)).clamp_max(1));
+    at::_foreach_mul_(all, (limit / (joint_norm(all) + 1e-6)).clamp_max(1));
   });
 }
 

@@ -52,3 +52,9 @@ func AdamW(weights, means, squares []Handle, u Update) error {
 	return failure(C.gf_adamw(unsafe.SliceData(weights), unsafe.SliceData(means), unsafe.SliceData(squares),
 		C.int(len(weights)), u.c()))
 }
+
+// JointNorm is the length of all the tensors as one vector.
+func JointNorm(tensors []Handle) (norm Handle, err error) {
+	err = failure(C.gf_joint_norm(unsafe.SliceData(tensors), C.int(len(tensors)), &norm))
+	return norm, err
+}
