@@ -34,9 +34,6 @@ type Search struct {
 	// and can jump by pixels when a photo is merely saved again.
 	Steady  bool
 	MaxSide int // look at no more pixels than this along the longer side; 0 for all
-
-	isCoarse bool // there is only the first look, and a closer one at each of known
-	known    []align.Detection
 }
 
 // New returns a detector, which needs Close.

@@ -44,22 +44,17 @@ func (d *Detector) findUpright(photo image.Image, search Search) (found []align.
 		if err != nil {
 			return nil, err
 		}
-		if len(found) == 0 && !search.isCoarse && longest*scale <= firstSide && !d.anySure(seen) {
+		if len(found) == 0 && longest*scale <= firstSide && !d.anySure(seen) {
 			seen, err = d.stepBack(photo, seen, want)
 			if err != nil {
 				return nil, err
-			}
-		}
-		for _, face := range search.known {
-			if scale < 1 && face.Side()*scale < preciseSide { // addNew then sees whether it is still there
-				seen = append(seen, face)
 			}
 		}
 		found, err = d.addNew(found, seen, photo, scale, want)
 		if err != nil {
 			return nil, err
 		}
-		if scale >= finest || search.isCoarse || !search.All && slices.ContainsFunc(found, func(f align.Detection) bool { return f.Side()*scale >= unrivalled }) {
+		if scale >= finest || !search.All && slices.ContainsFunc(found, func(f align.Detection) bool { return f.Side()*scale >= unrivalled }) {
 			break
 		}
 	}
@@ -87,15 +82,13 @@ func Resized(photo image.Image, part image.Rectangle, scale float64) (*image.NRG
 		return picture, back.Then(align.Enlargement(factor))
 	}
 	origin := complex(float64(part.Min.X), float64(part.Min.Y))
-	if part.Size() != photo.Bounds().Size() || scale == 1 {
-		photo = imaging.Crop(photo, part.Add(photo.Bounds().Min))
-	}
-	if scale == 1 {
-		return photo.(*image.NRGBA), align.Similarity{Scale: 1, Shift: origin}
+	part = part.Add(photo.Bounds().Min).Intersect(photo.Bounds())
+	if scale == 1 || part.Empty() {
+		return imaging.Crop(photo, part), align.Similarity{Scale: 1, Shift: origin}
 	}
 	width, height := max(1, int(math.Round(float64(part.Dx())*scale))), max(1, int(math.Round(float64(part.Dy())*scale)))
 	zoom := complex(float64(max(part.Dx(), part.Dy()))/float64(max(width, height)), 0)
-	return imaging.AsNRGBA(imaging.Resize(photo, width, height, imaging.Box)), align.Similarity{Scale: zoom, Shift: origin + (zoom-1)*(0.5+0.5i)}
+	return media.Shrink(photo, part, image.Pt(width, height)), align.Similarity{Scale: zoom, Shift: origin + (zoom-1)*(0.5+0.5i)}
 }
 
 func whole(photo image.Image) image.Rectangle { return image.Rectangle{Max: photo.Bounds().Size()} }
@@ -142,20 +135,16 @@ func (d *Detector) addNew(found, seen []align.Detection, photo image.Image, scal
 			continue
 		}
 		if scale < 1 && f.Side()*scale < preciseSide {
-			const room = 2.2
-			region := f.Around(room).Intersect(whole(photo))
-			closeUp, back := Resized(photo, region, min(1, (closeUpSide-2)/(room*f.Side())))
-			closer, err := d.run(imaging.Paste(imaging.New(closeUpSide, closeUpSide, color.Black), closeUp, image.Point{}), want)
+			closer, isFace, err := d.lookAt(photo, f.Box, closeUpSide, want)
 			if err != nil {
 				return nil, err
 			}
-			same := slices.IndexFunc(closer, func(c align.Detection) bool { return c.Moved(back).Overlap(f.Box) > 0.3 })
-			if same < 0 {
-				continue // it was no face after all
+			if !isFace {
+				continue
 			}
-			f = closer[same].Moved(back)
+			f = closer
 		}
-		if f.Prominence(photo.Bounds()) > 0 && !isAmong(f, found) {
+		if f.Prominence(photo.Bounds()) > 0 {
 			found = append(found, f)
 		}
 	}
@@ -166,13 +155,36 @@ func isAmong(face align.Detection, found []align.Detection) bool {
 	return slices.ContainsFunc(found, func(f align.Detection) bool { return f.Shared(face.Box) > 0.5*min(face.Area(), f.Area()) })
 }
 
-// FindAgain is a quick Find for a video's next frame. It gives the large upright faces, and those of known that are still near their places.
-func (d *Detector) FindAgain(frame image.Image, known []align.Detection) ([]align.Detection, error) {
-	isCloseUp := func(f align.Detection) bool {
-		return 2*f.Side() > float64(min(frame.Bounds().Dx(), frame.Bounds().Dy()))
+// lookAt searches the room around a box, at no more than side×side pixels, for the face that overlaps it.
+func (d *Detector) lookAt(photo image.Image, box align.Box, side int, want criteria) (_ align.Detection, isFace bool, err error) {
+	const room = 2.2
+	closeUp, back := Resized(photo, box.Around(room).Intersect(whole(photo)), min(1, float64(side-2)/(room*box.Side())))
+	found, err := d.run(imaging.Paste(imaging.New(side, side, color.Black), closeUp, image.Point{}), want)
+	for _, face := range moved(found, back) {
+		if face.Overlap(box) > 0.3 {
+			return face, true, err
+		}
 	}
-	if slices.ContainsFunc(known, isCloseUp) { // it may need a step back
-		return d.findUpright(frame, Search{Steady: true})
+	return align.Detection{}, false, err
+}
+
+// FindAgain looks only around the upright faces of a video's last frame, and gives those that are still there.
+func (d *Detector) FindAgain(frame image.Image, known []align.Detection) (found []align.Detection, err error) {
+	const stride, largestSide = 32, 192
+	want := criteria{d.settings.MinScore, true}
+	for _, last := range known {
+		side := min(stride*int(math.Ceil(2.25*last.Side()/stride)), largestSide)
+		face, isFace, err := d.lookAt(frame, last.Box, side, want)
+		if err != nil {
+			return nil, err
+		}
+		if !isFace || isAmong(face, found) || face.Prominence(frame.Bounds()) == 0 {
+			continue
+		}
+		if face, err = d.levelled(frame, face, want); err != nil {
+			return nil, err
+		}
+		found = append(found, face)
 	}
-	return d.findUpright(frame, Search{Steady: true, isCoarse: true, known: known})
+	return found, nil
 }

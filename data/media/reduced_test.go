@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kovidgoyal/imaging"
+	"pgregory.net/rapid"
 
 	"github.com/gridface/gridface/config"
 	"github.com/gridface/gridface/data/align"
@@ -40,4 +41,19 @@ func TestAFaceFromAReducedJPEGIsThatFromTheWholeOne(t *testing.T) {
 			return nil
 		}))
 	}
+}
+
+func TestShrinkIsABoxFilter(t *testing.T) {
+	face := imaging.Clone(synthetic.Face(0, 0, 0))
+	testkit.Property(t, func(t *rapid.T) {
+		number := func(low, high int) int { return rapid.IntRange(low, high).Draw(t, "number") }
+		part := image.Rect(number(0, 20), number(0, 20), number(60, 112), number(60, 112))
+		size := image.Pt(number(1, part.Dx()), number(1, part.Dy()))
+		want := imaging.AsRGBData8(imaging.Resize(imaging.Crop(face, part), size.X, size.Y, imaging.Box))
+		for _, picture := range []image.Image{face, media.ToImage(imaging.AsRGBData8(face), 112, 112)} {
+			if difference := meanDifference(imaging.AsRGBData8(media.Shrink(picture, part, size)), want); difference > 1.5 {
+				t.Fatalf("%T differs by %.1f", picture, difference)
+			}
+		}
+	})
 }

@@ -16,8 +16,8 @@ import (
 type thumbnail []byte
 
 func thumbnailOf(picture image.Image) thumbnail {
-	const side, sampled = 8, 64
-	return imaging.AsRGBData8(imaging.Resize(imaging.Resize(picture, sampled, sampled, imaging.NearestNeighbor), side, side, imaging.Box))
+	const side = 8
+	return imaging.AsRGBData8(media.Shrink(picture, picture.Bounds(), image.Pt(side, side)))
 }
 
 // difference is the mean one, in levels of 0–255.

@@ -11,8 +11,8 @@ import (
 	"github.com/gridface/gridface/data/detect"
 )
 
-// search finds the faces of one frame after another. While a plain face is in sight, or nothing moves, most frames get only
-// a coarse look and a close one at the faces that are known. Small new faces are then sought every so often.
+// search finds the faces of one frame after another. While a plain face is in sight, or nothing moves, it mostly looks only
+// at the faces that it knows. New ones are then sought every so often, and whenever one is lost.
 type search struct {
 	detector *detect.Detector
 	settings config.Video
@@ -22,7 +22,7 @@ type search struct {
 
 // in takes the change of the scene since the last frame.
 func (s *search) in(picture image.Image, change float64) (_ []align.Detection, err error) {
-	const secondsBetween, stillChange = 0.6, 0.3
+	const secondsBetween, stillChange = 1.0, 0.3
 	s.due -= 1 / s.settings.FPS
 	isCalm := slices.ContainsFunc(s.last, isPlain) || change < stillChange
 	if s.due > 1e-6 && change <= cutChange && isCalm && !slices.ContainsFunc(s.last, isTurned) {
