@@ -50,6 +50,7 @@ loss:
   sample: 1      # cosface, arcface and adaface: the share of the people that a step compares with (Partial FC)
   mining: all    # triplet only. all: every triplet that violates the margin; hardest: each anchor's nearest negative
   hold: 5        # anchored only. The weight of the term that holds the photos that the base model gets right
+  blend: 0.4     # anchored only. The share of the base model's weights that is mixed back in at the end
   deformation: 1 # the weight of the loss that keeps neighbouring cells together
   prior: 0       # the weight of the canonical-face prior
   undo: 30       # the weight of the loss that teaches the rectifier to undo augment.landmark_noise and rectifier.turn

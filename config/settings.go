@@ -92,6 +92,7 @@ type Loss struct {
 	Sample      float64 `json:"sample" validate:"gt=0,max=1"`
 	Mining      string  `json:"mining" validate:"oneof=all hardest"`
 	Hold        float64 `json:"hold" validate:"min=0,max=1000"`
+	Blend       float64 `json:"blend" validate:"min=0,lt=1"`
 	Deformation float64 `json:"deformation" validate:"min=0"`
 	Prior       float64 `json:"prior" validate:"min=0"`
 	Undo        float64 `json:"undo" validate:"min=0"`

@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -41,26 +40,6 @@ func (v *Verification) Gains(base *Verification) map[string]Estimate {
 		gains[key] = pairedGain(*v.TARAtFAR[key]-*base.TARAtFAR[key], own, other)
 	}
 	return gains
-}
-
-// ScoreGain is Gains for the value of a Score. It is nil if the pairs are too few for any FAR.
-func (v *Verification) ScoreGain(base *Verification) *Estimate {
-	own, other := v.scoreInfluences(), base.scoreInfluences()
-	if own == nil || len(own) != len(other) {
-		return nil
-	}
-	return new(pairedGain(v.Curve.Score().Value-base.Curve.Score().Value, own, other))
-}
-
-func (v *Verification) scoreInfluences() (mean []float64) {
-	rates := v.Curve.Score().TARAtFAR
-	for _, key := range slices.Sorted(maps.Keys(rates)) {
-		if mean == nil {
-			mean = make([]float64, len(v.influences[key]))
-		}
-		floats.AddScaled(mean, 1/float64(len(rates)), v.influences[key])
-	}
-	return mean
 }
 
 // pairedGain has Student's interval, as the people may be few.

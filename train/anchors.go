@@ -14,6 +14,7 @@ import (
 	"github.com/gridface/gridface/internal/seeded"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn/loss"
+	"github.com/gridface/gridface/tensor"
 )
 
 // anchoredPhotos are the photos of a stage with the anchored loss, and what the base model makes of them.
@@ -121,4 +122,20 @@ func (a *anchoredPhotos) sampler(o sample.Options) sample.Sampler {
 		}
 		return plan
 	}
+}
+
+// blendWithBase is weight-space ensembling (Wortsman et al. 2022). It keeps most of the gain, and undoes much of what
+// was learned of the few training people alone.
+func (t *trainer) blendWithBase() error {
+	m, share := t.networks.model, t.job.Settings.Loss.Blend
+	return m.Run(tensor.Inference, func(s *tensor.Scope) {
+		arrays := m.Weights.Arrays(s)
+		for _, p := range m.Weights.Parameters(model.Backbone) {
+			s.In(s.Mode(), func(s *tensor.Scope) {
+				back := s.FromArray(t.job.Base.Arrays[p.Name]).Sub(s, p.Tensor)
+				arrays[p.Name] = p.Tensor.Add(s, back.Times(s, share)).Array(s)
+			})
+		}
+		m.Weights.Assign(s, arrays)
+	})
 }

@@ -3,14 +3,18 @@ package train
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
+	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/gridface/gridface/internal/tensortest"
 	"github.com/gridface/gridface/internal/testkit"
 	"github.com/gridface/gridface/model"
+	"github.com/gridface/gridface/train/rundir"
 )
 
 func TestAnAnchoredRunKeepsItsStatisticsAndContinuesExactly(t *testing.T) {
@@ -31,6 +35,13 @@ func TestAnAnchoredRunKeepsItsStatisticsAndContinuesExactly(t *testing.T) {
 	if changed == 0 {
 		t.Error("nothing was learned")
 	}
+
+	const name = "backbone.0.0.weight"
+	latest := testkit.Must(rundir.At(filepath.Dir(whole.Model)).LatestCheckpoint())
+	first := func(file *model.File) float64 {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(file.Arrays[name].Bytes)))
+	}
+	testkit.Near(t, []float64{(first(tuned) - first(base)) / (first(latest) - first(base))}, []float64{0.6}, 0.01)
 
 	broken := newJob(t, root, "adapt", set, base)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -13,10 +13,11 @@ import (
 
 // Change is how a fine-tuned model differs from its base.
 type Change struct {
-	Gain       *eval.Estimate `json:"gain,omitempty"` // in the score on what was held out
-	Likeness   float64        `json:"likeness"`       // the mean cosine of a photo's two vectors; 0 if they cannot be compared
-	Compatible bool           `json:"compatible"`     // the base model's galleries work with the new one
-	KeptBase   bool           `json:"kept_base"`      // the run's model is the base model, as the gain is within the noise
+	Gain       *eval.Estimate `json:"tar_gain,omitempty"` // on what was held out
+	FAR        string         `json:"at_far,omitempty"`   // of that
+	Likeness   float64        `json:"likeness"`           // the mean cosine of a photo's two vectors; 0 if they cannot be compared
+	Compatible bool           `json:"compatible"`         // the base model's galleries work with the new one
+	KeptBase   bool           `json:"kept_base"`          // the run's model is the base model, as the gain is within the noise
 }
 
 // rivals are the vectors of the base model and of the new one, for the same photos or sets.
@@ -109,12 +110,26 @@ func (t *trainer) measureChange(ctx context.Context, base *model.Model, r rivals
 		}
 	}
 	if slices.Equal(r.before.people, r.after.people) {
-		change.Gain = r.nowRated.ScoreGain(r.wasRated)
+		change.Gain, change.FAR = r.gain()
 	}
 	isSameKind := base.Card.Rectifier.Grid == tuned.Card.Rectifier.Grid && base.Card.Aggregator.Name == tuned.Card.Aggregator.Name && tuned.ClassCount == 0
-	isGain := change.Gain != nil && change.Gain.Interval[0] > 0
+	isGain := change.Gain != nil && change.Gain.Interval[0] > 0 && r.nowRated.Curve.Score().Value > r.wasRated.Curve.Score().Value
 	change.KeptBase = t.job.Settings.Validation.RequireGain && isSameKind && !isGain
 	return change, nil
+}
+
+// gain is in TAR, at the lowest FAR that the people can bear out. One look-alike brings false accepts by the dozen,
+// so it is pairs of people that count, and not pairs of photos.
+func (r rivals) gain() (gain *eval.Estimate, rate string) {
+	const fewestFalsePairs = 10
+	people := float64(len(slices.Compact(slices.Clone(r.after.people))))
+	gains := r.nowRated.Gains(r.wasRated)
+	for i, far := range eval.FARs[:3] {
+		if atFAR, isMeasured := gains[eval.RateKey(far)]; isMeasured && (i == 0 || far*people*(people-1)/2 >= fewestFalsePairs) {
+			gain, rate = &atFAR, eval.RateKey(far)
+		}
+	}
+	return gain, rate
 }
 
 // compatibility wants the vectors near their old places, and new ones to match old ones about as well as old ones do.

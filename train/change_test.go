@@ -35,7 +35,7 @@ func TestAFineTuningWithoutAGainHandsTheBaseModelBack(t *testing.T) {
 	if kept.TrainedOn.Count(job.People.Names()) > 0 {
 		t.Error("the base model is said to know the new people")
 	}
-	testkit.Contains(t, string(testkit.Must(os.ReadFile(filepath.Join(job.Folder, "report.html")))), "Before and after", "within the noise")
+	testkit.Contains(t, string(testkit.Must(os.ReadFile(filepath.Join(job.Folder, "report.html")))), "Before and after", "beyond the noise")
 }
 
 func TestOnlyVectorsThatStayAreCompatibleAndBothKeepAThreshold(t *testing.T) {

@@ -50,7 +50,8 @@ func (t *trainer) newLoop(ctx context.Context) (*loop, error) {
 	}
 	l := &loop{trainer: t, state: &t.state, stage: st, targets: targets, learner: learner}
 	retunesRectifier := st.learns(model.Rectifier) && base != nil && base.Card.Rectifier.Grid > 0
-	if (st.recognises || retunesRectifier) && t.data.validates() {
+	// An anchored stage is judged once, after its blend: the best of several scores would overstate its gain.
+	if (st.recognises || retunesRectifier) && t.data.validates() && !st.needsAnchors() {
 		l.validator = t.newValidator(m, st.input.sets)
 		l.validator.keepsFeatures = st.input.cached
 	}

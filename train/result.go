@@ -50,10 +50,10 @@ func (r *Result) Comparison() (rows [][]string) {
 	}
 	change := r.Change
 	if change != nil && change.Gain != nil {
-		add("gain", change.Gain.InPoints(), " points of the score")
+		add("gain", change.Gain.InPoints(), " points of TAR at FAR ", change.FAR)
 	}
 	if change != nil && change.KeptBase {
-		add("kept", "the base model, as that gain is within the noise")
+		add("kept", "the base model, as no gain is beyond the noise")
 	} else if change != nil {
 		verdict := map[bool]string{true: "the base model's galleries work", false: "galleries must be enrolled again"}[change.Compatible]
 		add("vectors", fmt.Sprintf("cosine %.3f with the base model's; %s", change.Likeness, verdict))

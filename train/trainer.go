@@ -164,6 +164,9 @@ func (t *trainer) runStage(ctx context.Context, checkpoint *model.File) error {
 
 // adoptBest makes the stage's best weights the model's.
 func (t *trainer) adoptBest() error {
+	if t.stages[t.state.Stage].needsAnchors() {
+		return t.blendWithBase()
+	}
 	if t.best == nil {
 		return nil
 	}

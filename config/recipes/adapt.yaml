@@ -6,5 +6,4 @@ train:
   optimizer: adamw
   learning_rate: 0.0001
   weight_decay: 0
-# The best of several validations would overstate the gain, so there is one at the end.
-validation: {min_people: 16, every: 1000000}
+validation: {min_people: 16}
