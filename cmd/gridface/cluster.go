@@ -67,7 +67,7 @@ func (a *app) cluster(ctx context.Context, f clusterFlags, modelPath string, inp
 		return nil, err
 	}
 	if f.folders != "" {
-		if err := sorted.WriteFolders(ctx, a.loader(f.faceFlags, prepare.Crop, 0), f.folders); err != nil {
+		if err := sorted.WriteFolders(ctx, judge.Loader.For(prepare.Crop), f.folders); err != nil {
 			return nil, err
 		}
 	}
