@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 DIST := gridface-$(VERSION)-linux-$(shell uname -m)
 DEMO := runs/demo
 COMPUTING := ./tensor/... ./nn/... ./gridface ./iagg ./model/... ./eval/... ./face/... ./train/... ./cmd/...
-SLOW := TestKilledRun|TestALostProcess|TestUnderTorchrun|TestAblation|TestCalibrateNotices|TestAFineTunedImport|TestImportsGive|TestONNXModelsGive
+SLOW := TestKilledRun|TestALostProcess|TestUnderTorchrun|TestAblation|TestCalibrateNotices|TestAFineTunedImport|TestImportsGive|TestONNXModelsGive|TestEachPersonWho|TestClusterSorts|TestIdentifyGives
 ON_CPUS_ONLY := TestKilledRun|TestALostProcess|TestOneTaskOnEach|TestUnderTorchrun|TestFromAnotherModule|TestCalibrateNotices|TestAFineTunedImport
 
 WITH_TORCH := variables=$$(scripts/env); eval "$$variables";
@@ -25,9 +25,9 @@ build:
 test:
 	@$(WITH_TORCH) $(GO_TEST) -skip '$(SLOW)' ./...
 
-# The rest: they wait for processes to die, or for the peers to build large networks.
+# The rest: they wait for processes to die, for the peers to build large networks, or for whole videos.
 test-slow:
-	@$(WITH_TORCH) $(GO_TEST) -run '$(SLOW)' ./cmd/... ./model/...
+	@$(WITH_TORCH) $(GO_TEST) -run '$(SLOW)' ./cmd/... ./face ./model/...
 
 # The packages that compute, on simulated GPUs.
 test-simulated:

@@ -83,7 +83,7 @@ def main() -> None:
     program, model, yunet, *folders = sys.argv[1:]
     for folder in folders:
         (ours, vectors), (theirs, peer_vectors) = time_gridface(program, yunet, folder), time_peer(model, yunet, folder)
-        print(f"{folder}: gridface {ours:.1f} s for {vectors} vectors; peer {theirs:.1f} s for {peer_vectors}; {theirs / ours:.2f}x")
+        print(f"{folder}: {vectors} vectors in {ours:.1f} s; the peer {peer_vectors} in {theirs:.1f} s; {theirs / ours:.2f}x")
 
 
 if __name__ == "__main__":
