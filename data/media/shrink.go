@@ -23,14 +23,14 @@ func Shrink(picture image.Image, part image.Rectangle, size image.Point) *image.
 		}
 		out := small.Pix[y*small.Stride:]
 		for x, column := range columns {
-			var r, g, b uint32
+			var r, g, b uint64
 			for at := step * column[0]; at < step*column[1]; at += step {
-				r += sums[at]
-				g += sums[at+1]
-				b += sums[at+2]
+				r += uint64(sums[at])
+				g += uint64(sums[at+1])
+				b += uint64(sums[at+2])
 			}
-			share := 1 / float32((row[1]-row[0])*(column[1]-column[0]))
-			*(*[4]byte)(out[4*x:]) = [4]byte{byte(float32(r)*share + 0.5), byte(float32(g)*share + 0.5), byte(float32(b)*share + 0.5), 255}
+			count := uint64((row[1] - row[0]) * (column[1] - column[0]))
+			*(*[4]byte)(out[4*x:]) = [4]byte{byte((r + count/2) / count), byte((g + count/2) / count), byte((b + count/2) / count), 255}
 		}
 	}
 	return small
@@ -51,10 +51,11 @@ func pixelsOf(picture image.Image, part image.Rectangle) (pixels []byte, stride,
 // covered gives the first old pixel and the end for each new one, which always has one at least.
 func covered(old, size int) [][2]int {
 	spans := make([][2]int, size)
-	width := float64(old) / float64(size)
+	zoom := float64(old) / float64(size)
+	reach := max(zoom, 1) / 2
 	for i := range spans {
-		first := min(int(math.Ceil(float64(i)*width-0.5)), old-1)
-		spans[i] = [2]int{first, min(max(int(math.Floor(float64(i+1)*width+0.5)), first+1), old)}
+		centre := (float64(i)+0.5)*zoom - 0.5
+		spans[i] = [2]int{max(int(math.Ceil(centre-reach)), 0), min(int(math.Floor(centre+reach))+1, old)}
 	}
 	return spans
 }

@@ -53,7 +53,7 @@ func TestHandsBeforeAFaceDoNotSplitItsTrack(t *testing.T) {
 	testkit.FFmpeg(t, "-version")
 	tracker := Tracker{Detector: detect.New(c.Detector), Settings: c.Video}
 	defer tracker.Detector.Close()
-	for _, clip := range []string{"signer004/64283", "signer006/52317"} {
+	for _, clip := range []string{"signer004/05632", "signer004/64283", "signer006/52317"} {
 		tracks := 0
 		testkit.OK(t, tracker.Follow(t.Context(), testkit.Data(t, "videos/wlasl/"+clip+".mp4"), func(Track) error {
 			tracks++

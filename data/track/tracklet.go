@@ -62,9 +62,12 @@ const doubtfulScore = 0.85
 // isNoise is true for a doubtful face that was seen once, and for one that stood in for a longer track for a moment.
 // That is nearly always its face behind a hand. It might be someone else's, so it is dropped and not joined.
 func (t *tracklet) isNoise(fps float64) bool {
-	const clearScore, moment = 0.9, 1.5
+	const clearScore, moment, instant = 0.9, 1.5, 0.6
 	seen := len(t.Sightings)
-	score := t.scores / float64(seen)
-	isOutlasted := slices.ContainsFunc(t.rivals, func(rival *tracklet) bool { return len(rival.Sightings) > seen })
-	return seen == 1 && score < doubtfulScore || isOutlasted && float64(seen) <= moment*fps && score < clearScore
+	score, seconds := t.scores/float64(seen), float64(seen)/fps
+	stoodInFor := func(rival *tracklet) bool {
+		isEnclosed := rival.Sightings[0].Seconds < t.Sightings[0].Seconds && rival.last.frame.Index > t.last.frame.Index
+		return len(rival.Sightings) > seen && (seconds <= moment && score < clearScore || seconds <= instant && isEnclosed)
+	}
+	return seen == 1 && score < doubtfulScore || slices.ContainsFunc(t.rivals, stoodInFor)
 }
