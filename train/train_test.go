@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"image/png"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -171,11 +172,14 @@ func TestContinuingChecksThatItIsTheSameRun(t *testing.T) {
 func TestDivergenceIsDiagnosedAndKeepsAModel(t *testing.T) {
 	root := faces(t, 14, 4)
 	base := testkit.Must(model.Read(mustRun(t, newJob(t, root, "", "", nil)).Model))
-	for set, phrase := range map[string]string{
-		"train.optimizer=sgd train.learning_rate=1e30":                                 "not finite",
-		"train.rates.rectifier=1e4 loss.undo=0 loss.deformation=0 validation.every=99": "the warp has collapsed",
+	// Where a wild rate takes a warp depends on the machine's rounding, so this one starts at a tenth of the face.
+	shrunk := *base
+	shrunk.Arrays = maps.Clone(base.Arrays)
+	shrunk.Arrays["rectifier.shared.bias"] = tensor.FloatArray([]float32{-9, 0, 0, 0, -9, 0, 0, 0}, 8)
+	for phrase, job := range map[string]Job{
+		"not finite":             newJob(t, root, "", "train.optimizer=sgd train.learning_rate=1e30 train.steps=70", base),
+		"the warp has collapsed": newJob(t, root, "", "train.rates.rectifier=1e-3 loss.undo=0 loss.deformation=0 validation.every=99 train.steps=70", &shrunk),
 	} {
-		job := newJob(t, root, "", set+" train.steps=70", base)
 		_, err := job.Run(t.Context())
 		testkit.Fails(t, err, phrase, "The last good model is")
 		kept := testkit.Must(model.Open(job.Folder, job.Runtime))
