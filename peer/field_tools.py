@@ -55,7 +55,9 @@ def main() -> None:
     def to_bytes(out: str) -> None:
         quantization.quant_pre_process(path, out)
         # Without VNNI, ONNX Runtime adds two products in 16 bits, which weights of the full range overflow.
-        quantization.quantize_static(out, out, OneBatch(faces), per_channel=True, reduce_range=True, op_types_to_quantize=["Conv"])
+        quantization.quantize_static(
+            out, out, OneBatch(faces), per_channel=True, reduce_range=True, op_types_to_quantize=["Conv"]
+        )
 
     recogniser = cv2.FaceRecognizerSF.create(path, "")
     for name, got, least in (
