@@ -77,6 +77,15 @@ func Add(sum, vector []float32) {
 	}
 }
 
+// Mean is a sum of so many vectors, divided by their number. That of none is zero.
+func Mean(sum []float32, count int) []float32 {
+	mean := slices.Clone(sum)
+	for i := range mean {
+		mean[i] /= float32(max(count, 1))
+	}
+	return mean
+}
+
 // Length is the Euclidean one.
 func Length(vector []float32) float64 { return math.Sqrt(Dot(vector, vector)) }
 

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gridface/gridface/internal/cluster"
 	"github.com/gridface/gridface/model"
 	"github.com/gridface/gridface/nn"
 	"github.com/gridface/gridface/tensor"
@@ -90,8 +89,7 @@ func (t *trainer) writeCheckpoint(file *model.File) error {
 // isCheckpointOverdue goes by the leader's clock, as all processes must save at one step.
 func (t *trainer) isCheckpointOverdue() (bool, error) {
 	interval := time.Duration(t.job.Settings.Train.CheckpointSeconds) * time.Second
-	answers, err := cluster.AllGather(t.job.Group, time.Since(t.saver.started) >= interval)
-	return err == nil && answers[0], err
+	return leadersValue(t.job.Group, time.Since(t.saver.started) >= interval)
 }
 
 // save starts to write a checkpoint and, in a stage that recognises, the best model so far.

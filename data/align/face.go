@@ -122,10 +122,8 @@ func cutFace(photo image.Image, fromCrop Similarity, crop config.Input) *Face {
 	} else {
 		face.shrink(imaging.Crop(photo, region.Add(bounds.Min)), factor)
 	}
-	offset := float64(factor-1) / 2
-	origin := complex(float64(region.Min.X)+offset, float64(region.Min.Y)+offset)
-	f := complex(float64(factor), 0)
-	face.fromCrop = Similarity{fromCrop.Scale / f, (fromCrop.Shift - origin) / f}
+	fromCrop.Shift -= complex(float64(region.Min.X), float64(region.Min.Y))
+	face.fromCrop = fromCrop.Then(Enlargement(factor).Inverse())
 	return face
 }
 

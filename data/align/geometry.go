@@ -98,6 +98,9 @@ func (l Landmarks) Likeness() float64 {
 	return math.Sqrt(cmplx.Abs(Fit(l, ArcFaceTemplate).Scale * Fit(ArcFaceTemplate, l).Scale))
 }
 
+// Tilt is by how many radians a face leans to either side.
+func (l Landmarks) Tilt() float64 { return math.Abs(cmplx.Phase(Fit(ArcFaceTemplate, l).Scale)) }
+
 // FormFace reports whether the points could be those of a face, even one in full profile.
 func (l Landmarks) FormFace() bool { return l.Likeness() > 0.5 }
 

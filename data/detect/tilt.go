@@ -3,7 +3,6 @@ package detect
 import (
 	"image"
 	"math"
-	"math/cmplx"
 	"slices"
 
 	"github.com/kovidgoyal/imaging"
@@ -19,9 +18,8 @@ func (d *Detector) levelled(photo image.Image, face align.Detection, want criter
 	const muchTilt, someTilt, mostLooks = 10 * math.Pi / 180, 4 * math.Pi / 180, 3
 	size := config.Input{Width: 128, Height: 128}
 	template := align.Template(size)
-	tilt := func(d align.Detection) float64 { return math.Abs(cmplx.Phase(align.Fit(template, d.Landmarks).Scale)) }
 	isProfile := face.Landmarks.Likeness() < 0.96 // its landmarks say little of its tilt
-	if isProfile || tilt(face) < muchTilt {
+	if isProfile || face.Landmarks.Tilt() < muchTilt {
 		return face, nil
 	}
 	for range mostLooks {
@@ -32,7 +30,7 @@ func (d *Detector) levelled(photo image.Image, face align.Detection, want criter
 			return face, err
 		}
 		inMiddle := slices.IndexFunc(found, func(f align.Detection) bool { return f.Side() > float64(size.Width)/2 })
-		if inMiddle < 0 || tilt(found[inMiddle]) < someTilt {
+		if inMiddle < 0 || found[inMiddle].Landmarks.Tilt() < someTilt {
 			break
 		}
 		back := align.Fit(face.Landmarks, template).Inverse()

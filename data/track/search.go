@@ -3,7 +3,6 @@ package track
 import (
 	"image"
 	"math"
-	"math/cmplx"
 	"slices"
 
 	"github.com/gridface/gridface/config"
@@ -39,6 +38,4 @@ func (s *search) in(picture image.Image, change float64) (_ []align.Detection, e
 
 func isPlain(face align.Detection) bool { return face.Score >= doubtfulScore }
 
-func isTurned(face align.Detection) bool {
-	return math.Abs(cmplx.Phase(align.Fit(align.ArcFaceTemplate, face.Landmarks).Scale)) > math.Pi/4
-}
+func isTurned(face align.Detection) bool { return face.Landmarks.Tilt() > math.Pi/4 }

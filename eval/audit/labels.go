@@ -42,14 +42,6 @@ type centre struct {
 	members []int
 }
 
-func (c centre) mean() []float32 {
-	mean := slices.Clone(c.sum)
-	for i := range mean {
-		mean[i] /= float32(max(len(c.members), 1))
-	}
-	return mean
-}
-
 // centres has no members for the folder of strangers.
 func (a *auditor) centres(isDoubted []bool) []centre {
 	centres := make([]centre, len(a.people))
@@ -69,7 +61,7 @@ func (a *auditor) centres(isDoubted []bool) []centre {
 
 func meansOf(centres []centre) (means [][]float32) {
 	for _, c := range centres {
-		means = append(means, c.mean())
+		means = append(means, model.Mean(c.sum, len(c.members)))
 	}
 	return means
 }

@@ -40,7 +40,7 @@ type Album struct {
 
 // Sort finds every face of the files, and says whose it is.
 func Sort(ctx context.Context, judge *embed.Judge, files []data.Set, maxUnreadable float64, display progress.Display) (*Album, error) {
-	if judge.Model.Threshold == nil || judge.Model.Aggregator.Traits().MinFrames > 1 {
+	if !judge.CanCompareFrames() {
 		return nil, errors.New("sorting needs a model with a threshold for single photos: run `gridface calibrate`, or take a published model")
 	}
 	a := &Album{}

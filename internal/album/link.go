@@ -29,13 +29,7 @@ func (p *person) whole() *person {
 func (p *person) margin() float64 { return p.margins / float64(len(p.members)) }
 
 // mean is not of unit length: the product of two is the mean score of their faces.
-func (p *person) mean() []float32 {
-	mean := slices.Clone(p.sum)
-	for i := range mean {
-		mean[i] /= float32(len(p.members))
-	}
-	return mean
-}
+func (p *person) mean() []float32 { return model.Mean(p.sum, len(p.members)) }
 
 // meets reports whether a file shows both, who are then two people.
 func (p *person) meets(other *person) bool {

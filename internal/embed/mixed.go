@@ -22,7 +22,7 @@ type Named struct {
 // CheckOnePerson names the parts that are plainly not of the person whom most show.
 // A part that merely misses the threshold passes, as under a weak model many honest photos do.
 func (j *Judge) CheckOnePerson(parts []Named) error {
-	if len(parts) < 2 || !j.canCompareFrames() {
+	if len(parts) < 2 || !j.CanCompareFrames() {
 		return nil
 	}
 	typical, core := j.mainPerson(parts)
@@ -60,7 +60,7 @@ func lowered(t *model.Threshold, score, margin float64) float64 { return t.Raise
 
 // CheckEnrolment is CheckOnePerson for new parts, which must also show the person who is enrolled under the name.
 func (j *Judge) CheckEnrolment(name string, enrolled []Evidence, parts []Named) error {
-	if len(enrolled) == 0 || !j.canCompareFrames() {
+	if len(enrolled) == 0 || !j.CanCompareFrames() {
 		return j.CheckOnePerson(parts)
 	}
 	mean := pooledEvidence(nil, enrolled, evenly(len(enrolled)))

@@ -39,14 +39,14 @@ func (p Pipeline) ratedFrame(ctx context.Context, shot data.Shot) frame {
 	crop := make([]byte, p.Model.Input.Bytes())
 	face.Render(shot.View, crop)
 	crops := [][]byte{crop}
-	if p.canCompareFrames() {
+	if p.CanCompareFrames() {
 		crops = append(crops, sideways(crop, p.Model.Input), upsideDown(crop, p.Model.Input))
 	}
 	features, err := p.worker.features(ctx, crops)
 	if err != nil {
 		return frame{err: fault.Fatal{Cause: err}}
 	}
-	if p.canCompareFrames() {
+	if p.CanCompareFrames() {
 		likeness := func(other []float32) float64 {
 			return p.Model.Threshold.InUnits(model.Dot(model.Unit(features[0]), model.Unit(other)))
 		}
@@ -58,8 +58,8 @@ func (p Pipeline) ratedFrame(ctx context.Context, shot data.Shot) frame {
 	return frame{features: features[0], margin: rating.Margin()}
 }
 
-// canCompareFrames reports whether the model has a threshold that holds for single frames.
-func (p Pipeline) canCompareFrames() bool {
+// CanCompareFrames reports whether the model has a threshold that holds for single frames.
+func (p Pipeline) CanCompareFrames() bool {
 	return p.Model.Threshold != nil && p.Model.Aggregator.Traits().MinFrames == 1
 }
 

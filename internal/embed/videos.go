@@ -40,7 +40,7 @@ type videoTrack struct {
 func (v Videos) peopleIn(ctx context.Context, video data.Photo) (people []videoTrack, err error) {
 	tracker := track.Tracker{Detector: v.Detector, Settings: v.Settings}
 	c := cast{mostFrames: v.Settings.MaxFrames}
-	if v.judge != nil && v.judge.canCompareFrames() {
+	if v.judge != nil && v.judge.CanCompareFrames() {
 		tracker.Recogniser = recogniser{v.judge}
 		c.judge = v.judge
 	}
